@@ -1,0 +1,1 @@
+"""Labelled data sets for sensors that have none."""

@@ -1,0 +1,1 @@
+"""One label model, and how it follows every change of geometry."""

@@ -1,0 +1,66 @@
+"""What is known about an image. Category ids are the release's, and coordinates are upright pixels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+BACKGROUND = 0
+# Void and crowd pixels, in memory. A release stores them as its manifest's `ignore_id`.
+VOID = 65535
+
+Box = tuple[float, float, float, float]  # x, y, width, height
+
+
+@dataclass(frozen=True)
+class Category:
+    id: int
+    name: str
+    isthing: bool
+    source_ids: tuple[int | str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """An object's pixels, cropped to their extent, so that memory follows the objects' size."""
+
+    left: int
+    top: int
+    pixels: NDArray[np.bool_]
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The rows and columns of the image that `pixels` covers."""
+        height, width = self.pixels.shape
+        return slice(self.top, self.top + height), slice(self.left, self.left + width)
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    category_id: int
+    bbox: Box
+    area: float
+    iscrowd: bool = False
+    mask: Mask | None = None
+
+
+@dataclass(frozen=True)
+class Segment:
+    id: int
+    category_id: int
+    iscrowd: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Panoptic:
+    """A map of segment ids, 0 where unlabelled, and exactly the segments that occur in it."""
+
+    ids: NDArray[np.int32]
+    segments: tuple[Segment, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    semantic: NDArray[np.uint16] | None = None
+    objects: tuple[Instance, ...] = ()
+    panoptic: Panoptic | None = None

@@ -1,0 +1,1 @@
+"""Loss terms, in plain torch."""

@@ -1,0 +1,1 @@
+"""Planning, writing, publishing and checking releases."""

@@ -1,0 +1,1 @@
+"""The recipe's sections. Standard library only, so a recipe is checked before torch or Ray load."""

@@ -1,0 +1,1 @@
+"""The per-image steps between a source and a shard."""

@@ -1,0 +1,124 @@
+"""The training loop: alone, or under DDP when a process group exists."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils._pytree import tree_map_only
+
+from factory.errors import FactoryError
+from factory.storage import Location
+from factory.training.checkpoint import load_checkpoint, save_checkpoint
+from factory.training.method import Batch, Method, Phase
+
+REPORT_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Report:
+    """The mean of each loss term over the steps since the last report, up to `step`."""
+
+    step: int
+    steps: int
+    losses: dict[str, float]
+
+
+def fit(
+    build: Callable[[], Method],
+    *,
+    seed: int = 0,
+    device: torch.device | str = "cpu",
+    checkpoint: Location | None = None,
+    checkpoint_seconds: float = 60.0,
+    on_report: Callable[[Report], None] = lambda report: None,
+) -> nn.Module:
+    """Run a method to its last step, from `checkpoint` if that exists, and return its model."""
+    rank = dist.get_rank() if dist.is_initialized() else 0
+    torch.manual_seed(seed)
+    method = build().to(device)
+    phases = method.phases()
+    updates = [_Update(phase) for phase in phases]
+    optimisers = [phase.optimiser for phase in phases]
+    if checkpoint is not None and checkpoint.is_file():
+        first = load_checkpoint(checkpoint, method, optimisers)
+    else:
+        first = 0
+        method.start(np.random.default_rng([seed, 0]))
+
+    terms: dict[str, list[Tensor]] = {}
+    reported = saved = time.monotonic()
+    for step in range(first, method.steps):
+        rng = np.random.default_rng([seed, 1, step, rank])
+        torch.manual_seed(int(rng.integers(2**63)))
+        batch = tree_map_only(Tensor, lambda tensor: tensor.to(device), method.batch(step, rng))
+        for update in updates:
+            for name, value in update(batch, step).items():
+                terms.setdefault(name, []).append(value.detach())
+
+        done = step + 1
+        save = rank == 0 and time.monotonic() - saved >= checkpoint_seconds
+        if save or done == method.steps or time.monotonic() - reported >= REPORT_SECONDS:
+            report = Report(done, method.steps, _finite_means(terms, done))
+            if save and checkpoint is not None:
+                save_checkpoint(checkpoint, method, optimisers, done)
+            on_report(report)
+            terms, reported = {}, time.monotonic()
+            saved = reported if save else saved
+    return method.finish(np.random.default_rng([seed, 2])).eval()
+
+
+def _finite_means(terms: dict[str, list[Tensor]], step: int) -> dict[str, float]:
+    means = {name: torch.stack(values).float().mean().item() for name, values in terms.items()}
+    if diverged := [name for name, mean in means.items() if not np.isfinite(mean)]:
+        raise FactoryError(f"the {diverged[0]} loss diverged by step {step}; lower the learning rate")
+    return means
+
+
+class _Objective(nn.Module):
+    """Shows DDP one phase's weights and nothing else."""
+
+    def __init__(self, phase: Phase) -> None:
+        super().__init__()
+        self.module = phase.module
+        self.losses = phase.losses
+
+    def forward(self, batch: "_Opaque") -> dict[str, Tensor]:
+        return self.losses(batch.content)
+
+
+@dataclass(frozen=True)
+class _Opaque:
+    """DDP copies dicts on their way to a GPU, which would lose what one phase leaves for the next."""
+
+    content: Any
+
+
+class _Update:
+    def __init__(self, phase: Phase) -> None:
+        self.phase = phase
+        self.weights = [weight for weight in phase.module.parameters() if weight.requires_grad]
+        self.base_rates = [group["lr"] for group in phase.optimiser.param_groups]
+        self.objective: nn.Module = _Objective(phase)
+        if dist.is_initialized() and dist.get_world_size() > 1:
+            self.objective = DistributedDataParallel(self.objective)
+
+    def __call__(self, batch: Batch, step: int) -> dict[str, Tensor]:
+        phase = self.phase
+        if phase.steps is not None and step not in phase.steps:
+            return {}
+        for group, rate in zip(phase.optimiser.param_groups, self.base_rates, strict=True):
+            group["lr"] = rate * phase.rate(step)
+        losses = self.objective(_Opaque(batch))
+        # `inputs` keeps gradients out of the other phases' networks, such as a generator's critic.
+        torch.stack(list(losses.values())).sum().backward(inputs=self.weights)
+        if phase.clip is not None:
+            nn.utils.clip_grad_norm_(self.weights, phase.clip)
+        phase.optimiser.step()
+        phase.optimiser.zero_grad()
+        return losses
