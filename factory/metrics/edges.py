@@ -1,0 +1,37 @@
+"""The edge image on which candidates are compared with their source."""
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+BINOMIAL = np.array([1, 4, 6, 4, 1], np.float32) / 16
+LAPLACIAN = np.array([[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]], np.float32)
+
+
+def laplacian_of_gaussian(images: Tensor) -> Tensor:
+    """A 5x5 Gaussian, then the eight-neighbour Laplacian, clipped to 0..255, on ... x H x W gray images.
+
+    The result is float32. Borders are mirrored, so that a bright frame does not gain an outline.
+    """
+    planes = images.reshape(-1, *images.shape[-2:])
+    edges = _with_opencv(planes) if images.is_cpu else _with_torch(planes)
+    return edges.clamp_(0, 255).view(images.shape)
+
+
+def _with_opencv(planes: Tensor) -> Tensor:
+    edges = torch.empty(planes.shape)
+    for plane, edge in zip(planes, edges.numpy(), strict=True):
+        blurred = cv2.sepFilter2D(plane.float().numpy(), -1, BINOMIAL, BINOMIAL)
+        cv2.filter2D(blurred, -1, LAPLACIAN, edge)
+    return edges
+
+
+def _with_torch(planes: Tensor) -> Tensor:
+    # Double precision keeps cuDNN from rounding to TF32.
+    result = planes[:, None].double()
+    for kernel in (np.outer(BINOMIAL, BINOMIAL), LAPLACIAN):
+        padded = F.pad(result, [len(kernel) // 2] * 4, mode="reflect")
+        result = F.conv2d(padded, result.new_tensor(kernel)[None, None])
+    return result.float()
