@@ -1,0 +1,24 @@
+"""Between 8-bit images and what the adversarial networks see: three channels on -1..1."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+STRIDE = 4  # the generators halve an image twice
+SMALLEST_SIDE = 2 * STRIDE  # reflection needs two pixels at the lowest resolution
+
+
+def to_network(
+    image: NDArray[np.uint8], smallest: int = SMALLEST_SIDE, device: torch.device | None = None
+) -> Tensor:
+    """A gray or RGB image as 1 x 3 x H x W, mirrored at its right and bottom to a size that fits."""
+    margins = [(0, max(smallest - side, -side % STRIDE)) for side in image.shape[:2]]
+    pixels = torch.from_numpy(np.pad(np.atleast_3d(image), [*margins, (0, 0)], mode="reflect")).to(device)
+    return pixels[None].permute(0, 3, 1, 2).expand(-1, 3, -1, -1) / 127.5 - 1
+
+
+def to_gray(images: Tensor) -> Tensor:
+    """N x 3 x H x W as 8-bit luminance."""
+    red, green, blue = images.unbind(1)
+    return ((0.299 * red + 0.587 * green + 0.114 * blue + 1) * 127.5).round().to(torch.uint8)
