@@ -1,15 +1,23 @@
 """The feature similarity index (Zhang et al., 2011) of one image against many."""
 
-from functools import lru_cache
+from collections.abc import Iterator
+from typing import NamedTuple
 
+import cv2
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from factory.metrics.log_gabor import filter_bank
+from factory.metrics.phase_congruency import CpuPhaseCongruency, phase_congruency
 
-EPSILON = 1e-4
-_bank = lru_cache(4)(filter_bank)
+PHASE_CONSTANT = 0.85
+GRADIENT_CONSTANT = 160.0
+LEAST_WEIGHT = 1e-12  # two flat images have no feature to weigh by
+
+
+class _Features(NamedTuple):
+    phase: Tensor
+    gradient: Tensor
 
 
 def shrink_factor(height: int, width: int) -> int:
@@ -18,31 +26,45 @@ def shrink_factor(height: int, width: int) -> int:
 
 
 def fsim(source: Tensor, candidates: Tensor) -> Tensor:
-    """Score N x H x W candidates against an H x W source, all gray on 0..255."""
-    images = F.avg_pool2d(torch.cat([source[None].float(), candidates.float()]), shrink_factor(*source.shape))
-    phase, gradient = _features(images[0])
-    scores = []
-    for image in images[1:]:
-        other_phase, other_gradient = _features(image)
-        weight = torch.maximum(phase, other_phase) + 1e-12
-        similar = _similarity(phase, other_phase, 0.85) * _similarity(gradient, other_gradient, 160)
-        scores.append((similar * weight).sum() / weight.sum())
-    return torch.stack(scores)
+    """Score N x H x W candidates against an H x W source, all gray on 0..255. Not differentiable."""
+    if source.is_cpu:
+        features = _one_by_one([source, *candidates])
+        reference = next(features)
+        return torch.stack([_score(reference, other) for other in features])
+    return _score(_batched(source[None]), _batched(candidates))
+
+
+def _score(a: _Features, b: _Features) -> Tensor:
+    weight = torch.maximum(a.phase, b.phase).add_(LEAST_WEIGHT)
+    score = _similarity(a.phase, b.phase, PHASE_CONSTANT)
+    score *= _similarity(a.gradient, b.gradient, GRADIENT_CONSTANT)
+    return score.mul_(weight).sum((-2, -1)) / weight.sum((-2, -1))
 
 
 def _similarity(a: Tensor, b: Tensor, constant: float) -> Tensor:
-    return (2 * a * b + constant) / (a * a + b * b + constant)
+    """(2ab + constant) / (a² + b² + constant), with few temporaries."""
+    shared, gap = (a * b).add_(constant / 2), a - b
+    return shared.div_(torch.addcmul(shared, gap, gap, value=0.5, out=gap))
 
 
-def _features(image: Tensor) -> tuple[Tensor, Tensor]:
-    filters, gains = (part.to(image.device) for part in _bank(*image.shape))
-    responses = torch.fft.ifft2(torch.fft.fft2(image) * filters)
-    amplitudes = responses.abs()
-    total = responses.sum(1, keepdim=True)
-    aligned = responses * (total / (total.abs() + 1e-12)).conj()
-    energy = (aligned.real - aligned.imag.abs()).sum(1)
-    threshold = amplitudes[:, 0].flatten(1).median(1).values * gains
-    phase = (energy - threshold[:, None, None]).relu().sum(0) / (amplitudes.sum((0, 1)) + EPSILON)
-    scharr = torch.outer(image.new_tensor([3, 10, 3]), image.new_tensor([-1, 0, 1])) / 16
-    slopes = F.conv2d(image[None], torch.stack([scharr, scharr.T])[:, None], padding=1)
-    return phase, torch.hypot(*slopes)
+def _one_by_one(images: list[Tensor]) -> Iterator[_Features]:
+    shrink = shrink_factor(*images[0].shape)
+    height, width = (side // shrink for side in images[0].shape)
+    congruency = CpuPhaseCongruency(height, width)
+    for image in images:
+        whole_blocks = image[: height * shrink, : width * shrink].float().numpy()
+        pooled = cv2.resize(whole_blocks, (width, height), interpolation=cv2.INTER_AREA)
+        across = cv2.Scharr(pooled, -1, 1, 0, scale=1 / 16, borderType=cv2.BORDER_CONSTANT)
+        down = cv2.Scharr(pooled, -1, 0, 1, scale=1 / 16, borderType=cv2.BORDER_CONSTANT)
+        yield _Features(torch.from_numpy(congruency(pooled)), torch.from_numpy(cv2.magnitude(across, down)))
+
+
+def _batched(images: Tensor) -> _Features:
+    pooled = F.avg_pool2d(images.float(), shrink_factor(*images.shape[1:]))
+    padded = F.pad(pooled, (1, 1, 1, 1))
+    return _Features(phase_congruency(pooled), torch.hypot(_scharr(padded), _scharr(padded.mT).mT))
+
+
+def _scharr(padded: Tensor) -> Tensor:
+    slope = padded[..., 2:] - padded[..., :-2]
+    return (3 * (slope[:, 2:] + slope[:, :-2]) + 10 * slope[:, 1:-1]) / 16

@@ -19,7 +19,7 @@ class FilterBank(NamedTuple):
     noise_gains: Tensor  # per orientation: the noise threshold over the finest scale's median amplitude
 
 
-def filter_bank(height: int, width: int) -> FilterBank:
+def filter_bank(height: int, width: int, device: torch.device) -> FilterBank:
     down, across = _frequencies(height)[:, None], _frequencies(width)
     radius = torch.hypot(down, across)
     wavelengths = torch.tensor(WAVELENGTHS)[:, None, None]
@@ -32,7 +32,8 @@ def filter_bank(height: int, width: int) -> FilterBank:
 
     even_power = torch.fft.ifft2(filters.sum(1), norm="ortho").real.square().sum((1, 2))
     finest_power = filters[:, 0].square().sum((1, 2)).clamp_min(1e-30)
-    return FilterBank(filters, NOISE_MARGIN * (even_power / (math.log(2) * finest_power)).sqrt())
+    noise_gains = NOISE_MARGIN * (even_power / (math.log(2) * finest_power)).sqrt()
+    return FilterBank(filters.to(device), noise_gains.to(device))
 
 
 def _frequencies(length: int) -> Tensor:
