@@ -15,7 +15,8 @@ class Sample:
 
     `labels` are what gets published. `scene` is everything that the source knows about the image,
     classes that the recipe filters out included, since an unlabelled person is still warm;
-    `names` gives the class name of each id in `scene`.
+    `names` gives the class name of each id in `scene`. `notes` counts what reading it had to drop,
+    repair or assume, by slug.
     """
 
     source_id: str
@@ -23,3 +24,4 @@ class Sample:
     labels: Labels = field(default_factory=Labels)
     scene: Labels = field(default_factory=Labels)
     names: Mapping[int, str] = field(default_factory=dict)
+    notes: Mapping[str, int] = field(default_factory=dict)

@@ -1,5 +1,7 @@
 """What is known about an image. Category ids are the release's, and coordinates are upright pixels."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +12,7 @@ BACKGROUND = 0
 VOID = 65535
 
 Box = tuple[float, float, float, float]  # x, y, width, height
+Size = tuple[int, int]  # width, height
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,24 @@ class Mask:
     left: int
     top: int
     pixels: NDArray[np.bool_]
+
+    @staticmethod
+    def around(pixels: NDArray[np.bool_], left: int = 0, top: int = 0) -> Mask | None:
+        """The mask of the set pixels in a window that starts at (left, top); None if there are none."""
+        rows, columns = np.flatnonzero(pixels.any(axis=1)), np.flatnonzero(pixels.any(axis=0))
+        if not rows.size:
+            return None
+        tight = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        return Mask(left + int(columns[0]), top + int(rows[0]), tight.copy())
+
+    @property
+    def bbox(self) -> Box:
+        height, width = self.pixels.shape
+        return float(self.left), float(self.top), float(width), float(height)
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.pixels))
 
     @property
     def window(self) -> tuple[slice, slice]:

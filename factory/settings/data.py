@@ -5,6 +5,8 @@ from typing import Literal
 
 from factory.settings.fields import key
 
+MIN_SIDE = 16
+
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings:
@@ -16,6 +18,9 @@ class InputSettings:
     include: str | None = key(None, "A glob on each image's path inside the image folder, such as `*D.jpg`.")
     instances: Literal["labelled", "blobs"] = key(
         "labelled", "`blobs` presents each 8-connected region of a semantic mask as one object."
+    )
+    label_frame: Literal["upright", "stored"] = key(
+        "upright", "Whether labels were drawn after or before the EXIF rotation, where sizes do not tell."
     )
 
 
@@ -33,7 +38,13 @@ class ClassSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class GeometrySettings:
-    short_side: int | None = key(None, "Scale each image so that its short side has this length.", ge=16)
+    short_side: int | None = key(None, "Scale each image so that its short side is this long.", ge=MIN_SIDE)
     size: tuple[int, int] | None = key(None, "Scale each image to exactly `[width, height]`.")
     crop: tuple[int, int] | None = key(None, "Then cut a random `[width, height]` window for each variant.")
     flip: float = key(0.0, "The chance that a variant is mirrored left to right.", ge=0, le=1)
+
+    def __post_init__(self) -> None:
+        if self.short_side and self.size:
+            raise ValueError("set either `short_side` or `size`, not both")
+        if any(side < MIN_SIDE for side in (*(self.size or ()), *(self.crop or ()))):
+            raise ValueError(f"each side of `size` and `crop` must be at least {MIN_SIDE}")

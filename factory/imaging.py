@@ -1,0 +1,149 @@
+"""The one image decoder and encoder.
+
+Pillow reads every header, so that limits hold before any pixel is decoded. OpenCV decodes the common
+forms, since it is faster and keeps 16-bit colour; Pillow decodes palettes, CMYK and the rest.
+"""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from factory.errors import Reject
+
+MAX_PIXELS = 64_000_000
+# Deep images are stretched between these percentiles, so that a few dead pixels do not flatten them.
+STRETCH_PERCENTILES = (0.1, 99.9)
+
+# For each EXIF orientation: (transpose, then mirror the rows, then mirror the columns) makes it upright.
+TURNS = {
+    1: (False, False, False),
+    2: (False, False, True),
+    3: (False, True, True),
+    4: (False, True, False),
+    5: (True, False, False),
+    6: (True, False, True),
+    7: (True, True, True),
+    8: (True, True, False),
+}
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM", "GIF", "JPEG2000")
+_DEEP_GRAY = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
+
+
+def decode_image(data: bytes) -> NDArray[np.uint8]:
+    """Upright 8-bit pixels: height x width x 3 in RGB order, or height x width if the file is gray.
+
+    Alpha is dropped. Deeper images are stretched linearly between `STRETCH_PERCENTILES`.
+    """
+    with _opened(data) as image:
+        orientation = _orientation(image)
+        pixels = _colours(image, data)
+    return turn_upright(pixels if pixels.dtype == np.uint8 else _stretch(pixels), orientation)
+
+
+def decode_ids(data: bytes) -> NDArray[np.integer[Any]]:
+    """An upright map of ids, from palette indices, gray levels, or colours with three equal channels."""
+    with _opened(data) as image:
+        orientation = _orientation(image)
+        ids = np.array(image) if image.mode == "P" else _colours(image, data)
+    if ids.ndim == 3:
+        if (ids[..., 1:] != ids[..., :1]).any():
+            raise Reject("colour_mask", "it holds colours, not class ids; save it as a gray or palette PNG")
+        ids = ids[..., 0]
+    if ids.dtype.kind == "f":
+        if not (np.isfinite(ids) & (ids == np.rint(ids))).all():
+            raise Reject("unknown_mask_id", "it holds fractions, not class ids; save it as a gray PNG")
+        ids = ids.astype(np.int64)
+    return turn_upright(ids, orientation)
+
+
+def exif_orientation(data: bytes) -> int:
+    """The key of `TURNS` by which the decoders turn this file."""
+    with _opened(data) as image:
+        return _orientation(image)
+
+
+def turn_upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
+    transpose, mirror_rows, mirror_columns = TURNS[orientation]
+    if transpose:
+        pixels = pixels.swapaxes(0, 1)
+    return np.ascontiguousarray(pixels[:: -1 if mirror_rows else 1, :: -1 if mirror_columns else 1])
+
+
+def encode_png(pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
+    """A gray PNG of 8 or 16 bits, or an RGB one."""
+    if pixels.dtype not in (np.uint8, np.uint16):  # OpenCV would clip them to 8 bits
+        raise TypeError(f"a PNG holds uint8 or uint16, not {pixels.dtype}")
+    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return cv2.imencode(".png", ordered)[1].tobytes()
+
+
+def to_gray(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Rec. 601 luma; a gray image is returned as it is."""
+    return image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
+    limit = f"the limit is {MAX_PIXELS:,} pixels; scale or tile it"
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Reject("too_large", f"it is {image.width}x{image.height}, and {limit}")
+            yield image
+    except (Reject, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise Reject("too_large", limit) from None
+    except UnidentifiedImageError:
+        raise Reject("unreadable", f"it is not an image in one of {', '.join(_FORMATS)}") from None
+    except Exception as error:  # damaged files raise a dozen types, and no storage is involved here
+        raise Reject("unreadable", f"it is damaged or cut short ({error})") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    # Both libraries turn a TIFF themselves, and Pillow decodes a whole PNG in search of a missing tag.
+    if "exif" not in image.info or image.format == "TIFF":
+        return 1
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return int(orientation) if orientation in TURNS else 1
+
+
+def _colours(image: Image.Image, data: bytes) -> NDArray[Any]:
+    """Gray or RGB pixels at the file's own depth."""
+    if image.format == "TIFF":
+        bits = image.getexif().get(ExifTags.Base.BitsPerSample, 8)
+        use_opencv = image.mode in ("RGB", "RGBA") and np.max(bits) > 8
+    else:
+        use_opencv = image.format in ("JPEG", "PNG", "PPM") and image.mode in ("L", "RGB", "RGBA", "I;16")
+    if use_opencv:
+        channels = cv2.IMREAD_COLOR if image.mode in ("RGB", "RGBA") else cv2.IMREAD_GRAYSCALE
+        flags = channels | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+        if pixels is None:
+            raise ValueError("its pixels cannot be decoded")
+        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels
+    if image.mode in _DEEP_GRAY:
+        pixels = np.asarray(image)
+        return pixels.astype(pixels.dtype.newbyteorder("="))
+    image.info.pop("transparency", None)
+    return np.array(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+
+
+def _stretch(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    """Pixels that are not finite stay out of the statistics and become 0."""
+    finite = np.isfinite(pixels)
+    if not finite.any():
+        return np.zeros(pixels.shape, np.uint8)
+    values = pixels[finite]
+    low, high = (float(value) for value in np.percentile(values, STRETCH_PERCENTILES))
+    if low == high:
+        low, high = float(values.min()), float(values.max())
+    scaled = (np.where(finite, pixels, low).clip(low, high) - low) * (255 / (high - low or 1))
+    return np.rint(scaled).astype(np.uint8)

@@ -1,0 +1,24 @@
+"""Panoptic maps as COCO stores them: segment id = R + 256 G + 65536 B."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factory.labels.idmaps import extents
+from factory.labels.model import Box, Panoptic
+
+
+def segment_extents(panoptic: Panoptic) -> dict[int, tuple[Box, int]]:
+    """The tight box and the pixel count of each segment, by its id."""
+    return extents(panoptic.ids)
+
+
+def ids_to_rgb(ids: NDArray[np.int32]) -> NDArray[np.uint8]:
+    rgb = np.empty((*ids.shape, 3), np.uint8)
+    for channel in range(3):
+        rgb[..., channel] = ids >> (8 * channel)
+    return rgb
+
+
+def rgb_to_ids(rgb: NDArray[np.uint8]) -> NDArray[np.int32]:
+    red, green, blue = (rgb[..., channel].astype(np.int32) for channel in range(3))
+    return red | green << 8 | blue << 16
