@@ -141,7 +141,9 @@ class _Move:
         rows, columns = self.y.showing(mask.window[0]), self.x.showing(mask.window[1])
         if not rows.size or not columns.size:
             return None
-        pixels = mask.pixels[self.y.sources[rows] - mask.top].take(self.x.sources[columns] - mask.left, axis=1)
+        pixels = mask.pixels[self.y.sources[rows] - mask.top].take(
+            self.x.sources[columns] - mask.left, axis=1
+        )
         return Mask.around(pixels, int(columns[0]), int(rows[0]))
 
     def instance(self, old: Instance) -> Instance | None:

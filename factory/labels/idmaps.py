@@ -35,7 +35,9 @@ def extents(ids: IdMap) -> dict[int, tuple[Box, int]]:
     bottom = np.maximum.reduceat(rows + 1, first)
     boxes = np.stack([left, top, right - left, bottom - top], axis=1).tolist()
     areas = np.add.reduceat(lengths[order], first).tolist()
-    return {id: (tuple(box), area) for id, box, area in zip(distinct.tolist(), boxes, areas, strict=True) if id}
+    return {
+        id: (tuple(box), area) for id, box, area in zip(distinct.tolist(), boxes, areas, strict=True) if id
+    }
 
 
 def _runs(ids: IdMap) -> tuple[IdMap, NDArray[np.intp], NDArray[np.intp]]:

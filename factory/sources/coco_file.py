@@ -1,0 +1,177 @@
+"""What COCO's instance and panoptic files share: their outline, and how their images are found."""
+
+import codecs
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+
+from factory.errors import InputError, Reject
+from factory.sources.classes import SourceClass
+from factory.sources.layout import Listed
+from factory.sources.listing import list_files
+from factory.storage import Entry, Location
+
+T = TypeVar("T")
+Id = int | float | str
+_ABSENT = msgspec.Raw(b"null")
+
+
+class _Image(msgspec.Struct, gc=False):
+    id: Id
+    file_name: str
+    width: int | None = None
+    height: int | None = None
+
+
+class _Category(msgspec.Struct):
+    id: Id
+    name: str | int
+    isthing: bool | None = None
+
+
+class _Outline(msgspec.Struct):
+    """Annotations stay unparsed views of the file, so that millions of them fit in memory."""
+
+    images: list[_Image] | None = None
+    annotations: list[msgspec.Raw] | None = None
+    categories: list[_Category] | None = None
+    info: Any = None
+    licenses: Any = None
+
+
+class Header(msgspec.Struct, gc=False):
+    """The little that an index needs of each annotation."""
+
+    image_id: Id
+    segmentation: msgspec.Raw = _ABSENT
+    segments_info: msgspec.Raw = _ABSENT
+
+
+class NotCoco(InputError):
+    """Valid JSON that is something else."""
+
+
+class CocoFile:
+    def __init__(self, file: Location) -> None:
+        self.file = file
+        data = file.read().removeprefix(codecs.BOM_UTF8)
+        try:
+            outline = msgspec.json.decode(data, type=_Outline, strict=False)
+        except msgspec.ValidationError as error:
+            kind = InputError if " - at `$." in str(error) else NotCoco
+            raise kind(f"{file} is not in COCO's format: {error}") from None
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise InputError(f"{file} is not JSON in UTF-8 ({error}); export it again") from None
+        if outline.images is None or outline.annotations is None or outline.categories is None:
+            raise NotCoco(f"{file} is not in COCO's format: it needs images, annotations and categories")
+        self._images, self._annotations = outline.images, outline.annotations
+        self._categories = outline.categories
+        self.credits = {key: value for key in ("info", "licenses") if (value := getattr(outline, key))}
+
+    @cached_property
+    def is_panoptic(self) -> bool:
+        return any(header.segments_info != _ABSENT for header, _ in self.annotations(limit=1))
+
+    def annotations(self, limit: int | None = None) -> Iterator[tuple[Header, msgspec.Raw]]:
+        decoder = msgspec.json.Decoder(Header, strict=False)
+        for number, raw in enumerate(self._annotations[:limit]):
+            try:
+                yield decoder.decode(raw), raw
+            except msgspec.ValidationError as error:
+                raise InputError(f"{self.file}: annotations[{number}] belongs to no image: {error}") from None
+
+    def classes(self) -> list[SourceClass]:
+        classes: dict[str, SourceClass] = {}
+        for category in self._categories:
+            key, name = id_key(category.id), str(category.name).strip()
+            if self.is_panoptic and category.isthing is None:
+                raise InputError(f"{self.file}: category {name!r} needs `isthing`, 0 or 1")
+            isthing = bool(category.isthing) or not self.is_panoptic
+            found = SourceClass(int(key) if _is_integer(key) else key, name, isthing)
+            if classes.setdefault(key, found).name != name:
+                both = f"{classes[key].name!r} and {name!r}"
+                raise InputError(f"{self.file}: category id {key} is both {both}; give each its own id")
+        return sorted(classes.values(), key=lambda found: (isinstance(found.id, str), found.id))
+
+    def some_image_names(self) -> list[str]:
+        step = max(1, len(self._images) // 50)
+        return [name for image in self._images[::step] if (name := inside_path(image.file_name))]
+
+    def rows(self, folder: Location, grouped: Mapping[str, Sequence[msgspec.Raw]]) -> Iterator[Listed]:
+        """A row for each listed image, and for each image id that only `grouped` annotations have."""
+        files = FileFinder(folder)
+        id_counts = Counter(id_key(image.id) for image in self._images)
+        by_name: dict[str, list[_Image]] = defaultdict(list)
+        for image in self._images:
+            entry = files.find(image.file_name)
+            by_name[entry.path if entry else image.file_name].append(image)
+        for name, (image, *repeats) in by_name.items():
+            entry, key = files.find(name), id_key(image.id)
+            problem = None
+            if entry is None:
+                problem = files.why_missing(name, "missing_image")
+            elif repeats or id_counts[key] > 1:
+                problem = Reject("duplicate_image", f"{self.file} lists its name or id twice; list it once")
+            annotations = b"[%b]" % b",".join(grouped.get(key, ()))
+            yield Listed(name, entry, None, annotations, image.width or 0, image.height or 0, problem)
+        for key in grouped.keys() - id_counts.keys():
+            problem = Reject("missing_image", f"{self.file} annotates this id, but `images` lacks it")
+            yield Listed(f"image_id={key}", problem=problem)
+
+
+class FileFinder:
+    """Finds the files that a JSON names. Only listed files are ever read, so no name leads outside."""
+
+    def __init__(self, folder: Location) -> None:
+        self._folder = folder
+        self._files = list_files(folder)
+
+    def find(self, name: str) -> Entry | None:
+        if name in self._files:
+            return self._files[name]
+        path = inside_path(name) or ""
+        return self._files.get(path) or self._caseless.get(path.casefold())
+
+    def why_missing(self, name: str, reason: str) -> Reject:
+        if inside_path(name) is None:
+            return Reject("unsafe_path", f"{name} leads outside {self._folder}; make it relative to that")
+        return Reject(reason, f"no {name} in {self._folder}")
+
+    @cached_property
+    def _caseless(self) -> dict[str, Entry | None]:
+        entries: dict[str, Entry | None] = {}
+        for path, entry in self._files.items():
+            entries[path.casefold()] = None if path.casefold() in entries else entry
+        return entries
+
+
+def inside_path(name: str) -> str | None:
+    """A file name as a plain relative path; None if it leads outside its folder."""
+    path = posixpath.normpath(name.replace("\\", "/"))
+    return None if path.partition("/")[0] in ("", "..") or path[1:3] == ":/" else path
+
+
+def id_key(id: Id) -> str:
+    """7, 7.0 and "7" are one id."""
+    return str(int(id) if isinstance(id, float) and id.is_integer() else id)
+
+
+def parse_annotations(annotations: bytes, schema: type[T]) -> T:
+    try:
+        return msgspec.json.decode(annotations, type=schema, strict=False)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise Reject("bad_annotation", f"among its annotations: {error}") from None
+
+
+def checked_class(id: Id, class_ids: Container[str]) -> str:
+    if id_key(id) not in class_ids:
+        raise Reject("unknown_category", f"an annotation has category_id {id}, which `categories` lacks")
+    return id_key(id)
+
+
+def _is_integer(key: str) -> bool:
+    return key.removeprefix("-").isdecimal() and str(int(key)) == key

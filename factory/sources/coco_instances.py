@@ -1,0 +1,115 @@
+"""COCO instances: boxes, with or without polygons and run-length masks."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from factory.errors import Reject
+from factory.labels.derive import from_boxes, from_instances
+from factory.labels.geometry import clip_box
+from factory.labels.model import BACKGROUND, Instance, Labels, Mask, Size
+from factory.labels.rle import decode_mask, rasterise
+from factory.sources.coco_file import CocoFile, Id, checked_class, id_key, parse_annotations
+from factory.sources.layout import Index, Parsed, Parser, RawLabels
+from factory.storage import Location
+
+_DIGIT = re.compile(rb"\d")
+
+
+class _RunLengths(msgspec.Struct):
+    size: tuple[int, int] | None = None  # height, width
+    counts: str | list[int] = ""
+
+
+class _Object(msgspec.Struct):
+    category_id: Id
+    bbox: list[float] | None = None
+    area: float | None = None
+    iscrowd: bool | None = None
+    segmentation: list[list[float] | float] | _RunLengths | None = None
+
+
+def index_instances(coco: CocoFile, images: Location) -> Index:
+    grouped = defaultdict(list)
+    total = shaped = 0
+    for header, raw in coco.annotations():
+        grouped[id_key(header.image_id)].append(raw)
+        total += 1
+        shaped += _DIGIT.search(memoryview(header.segmentation)) is not None
+    # Maps drawn from a minority of the objects would be mostly void where it matters.
+    dense = 0 < total <= 2 * shaped
+    return Index(
+        images=images,
+        rows=coco.rows(images, grouped),
+        parser=InstanceParser(dense),
+        classes=coco.classes(),
+        kinds=frozenset({"boxes"} | ({"instances", "semantic", "panoptic"} if dense else set())),
+        credits=coco.credits,
+    )
+
+
+@dataclass(frozen=True)
+class InstanceParser(Parser):
+    # Whether semantic and panoptic maps are drawn from the objects' masks.
+    dense: bool
+
+    def canonical(self, annotations: bytes) -> bytes:
+        return msgspec.json.encode(parse_annotations(annotations, list[_Object]))
+
+    def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
+        listed = parse_annotations(raw.annotations, list[_Object])
+        shapes = (each.segmentation for each in listed)
+        sizes = {shape.size[::-1] for shape in shapes if isinstance(shape, _RunLengths) and shape.size}
+        size = raw.checked(raw.claimed or min(sizes, default=raw.sizes[0]))
+        for other in sizes:
+            replace(raw, sizes=(size,)).checked(other)
+        objects = []
+        for each in listed:
+            class_id = checked_class(each.category_id, class_ids)
+            if found := self._instance(each, size, raw):
+                objects.append((class_id, found))
+
+        def build(ids: Mapping[str, int], things: Container[int]) -> Labels:
+            classed = [replace(found, category_id=ids[class_id]) for class_id, found in objects]
+            return from_instances(classed, size) if self.dense else from_boxes(classed)
+
+        return Parsed(size, build)
+
+    def _instance(self, listed: _Object, size: Size, raw: RawLabels) -> Instance | None:
+        """The object, still without its class; None if nothing of it is in the image."""
+        mask = _mask(listed, size)
+        box, share = None, 1.0
+        if listed.bbox:
+            if len(listed.bbox) != 4 or not all(map(math.isfinite, listed.bbox)):
+                raise Reject("bad_annotation", f"the bbox {listed.bbox} is not x, y, width and height")
+            x, y, width, height = listed.bbox
+            box = clip_box((x, y, width, height), size)
+            if box and box != (x, y, width, height):
+                raw.notes["box_clipped"] += 1
+                share = box[2] * box[3] / (width * height)
+        box = box or (mask.bbox if mask else None)
+        if box is None:
+            raw.notes["empty_box"] += 1
+            return None
+        raw.notes["object_without_mask"] += self.dense and mask is None
+        if listed.area and 0 < listed.area < math.inf:
+            area = listed.area if mask else listed.area * share
+        else:
+            area = mask.area if mask else box[2] * box[3]
+        return Instance(BACKGROUND, box, float(area), bool(listed.iscrowd), mask)
+
+
+def _mask(listed: _Object, size: Size) -> Mask | None:
+    shape, (width, height) = listed.segmentation, size
+    try:
+        if isinstance(shape, _RunLengths):
+            return decode_mask(shape.counts, height, width) if shape.counts else None
+        # Some tools write a single polygon without the list around it.
+        bare = [value for value in shape or () if isinstance(value, float)]
+        return rasterise([bare, *(part for part in shape or () if isinstance(part, list))], height, width)
+    except (ValueError, OverflowError) as error:
+        raise Reject("bad_annotation", f"a segmentation is invalid: {error}") from None

@@ -1,0 +1,74 @@
+"""A source's items as a sequence of samples, for training."""
+
+from collections.abc import Sequence
+from typing import Any, overload
+
+import pyarrow as pa
+
+from factory.errors import InputError, Reject
+from factory.labels.geometry import scale
+from factory.sample import Sample
+from factory.settings.data import GeometrySettings
+from factory.sources.reader import Reader
+
+CACHE_BYTES = 400_000_000
+
+
+class Frames(Sequence[Sample]):
+    """Samples at the recipe's scale, decoded on first use. A rejected item gives the next readable one.
+
+    Callers share the cached samples, and must not write to them. A full cache evicts nothing: training
+    draws items evenly, so any one is as likely to be wanted again as another.
+    """
+
+    def __init__(self, reader: Reader, items: pa.Table, geometry: GeometrySettings | None = None) -> None:
+        self._reader = reader
+        self._items = items
+        self._geometry = geometry or GeometrySettings()
+        self._cache: dict[int, Sample] = {}
+        self._cached_bytes = 0
+        self._rejects: dict[int, str] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """No pixels travel to another process."""
+        return Frames, (self._reader, self._items, self._geometry)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    @overload
+    def __getitem__(self, index: int) -> Sample: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Sample]: ...
+
+    def __getitem__(self, index: int | slice) -> Sample | list[Sample]:
+        if isinstance(index, slice):
+            return [self[position] for position in range(len(self))[index]]
+        start = range(len(self))[index]
+        for step in range(len(self)):
+            position = (start + step) % len(self)
+            if position not in self._rejects:
+                try:
+                    return self._cache.get(position) or self._load(position)
+                except Reject as reject:
+                    self._rejects[position] = str(reject)
+        raise InputError(f"none of the {len(self)} images can be used; the first is {self._rejects[0]}")
+
+    def _load(self, position: int) -> Sample:
+        (item,) = self._items.slice(position, 1).to_pylist()
+        sample = scale(self._reader.read(item), self._geometry)
+        size = _bytes_of(sample)
+        if self._cached_bytes + size <= CACHE_BYTES:
+            self._cache[position] = sample
+            self._cached_bytes += size
+        return sample
+
+
+def _bytes_of(sample: Sample) -> int:
+    arrays: list[Any] = [sample.image]
+    for labels in {sample.labels, sample.scene}:
+        arrays += [labels.semantic, labels.panoptic and labels.panoptic.ids]
+        arrays += [found.mask and found.mask.pixels for found in labels.objects]
+    overhead = 500  # of the Python objects around an array or a box
+    return sum(overhead + (0 if array is None else array.nbytes) for array in arrays)

@@ -1,0 +1,61 @@
+"""The table of a source's items, which the driver plans with and workers get rows of."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pyarrow as pa
+
+from factory.errors import Reject
+from factory.sources.layout import Listed
+from factory.sources.reader import digest
+
+SCHEMA = pa.schema(
+    {
+        "source_id": pa.string(),
+        "split": pa.string(),
+        "size": pa.int64(),
+        "stamp": pa.string(),
+        "mask": pa.string(),
+        "annotations": pa.large_binary(),
+        "width": pa.int64(),
+        "height": pa.int64(),
+        # Null unless the item is known to be broken.
+        "reason": pa.string(),
+        "detail": pa.string(),
+    }
+)
+_ROWS_AT_ONCE = 10_000
+
+
+def item_batches(
+    rows: Iterable[Listed], split: str, signature: str, include: str | None
+) -> Iterator[pa.RecordBatch]:
+    wanted = (row for row in rows if include is None or fnmatchcase(row.source_id, include))
+    while items := [_item(row, split, signature) for row in itertools.islice(wanted, _ROWS_AT_ONCE)]:
+        yield pa.record_batch(list(zip(*items, strict=True)), schema=SCHEMA)
+
+
+def items_table(batches: Iterable[pa.RecordBatch]) -> pa.Table:
+    return pa.Table.from_batches(batches, SCHEMA).sort_by(
+        [("split", "ascending"), ("source_id", "ascending")]
+    )
+
+
+def _item(row: Listed, split: str, signature: str) -> tuple[Any, ...]:
+    files = [entry for entry in (row.image, row.mask) if entry]
+    source_id, problem = _printable(row.source_id), row.problem
+    if source_id != row.source_id:
+        problem = Reject("bad_name", "its name is not UTF-8; rename it")
+    mask = row.mask and _printable(row.mask.path)
+    reason, detail = (problem.reason, _printable(problem.detail)) if problem else (None, None)
+    state = repr((signature, [entry.stamp for entry in files], mask, row.width, row.height, reason))
+    stamp = digest(state.encode(), row.annotations)[:24]
+    size = sum(entry.size for entry in files)
+    return source_id, split, size, stamp, mask, row.annotations, row.width, row.height, reason, detail
+
+
+def _printable(text: str) -> str:
+    """File names may hold bytes that are no text, which Arrow refuses."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

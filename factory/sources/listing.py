@@ -1,0 +1,55 @@
+"""Which files and folders of a source count, and which names mean a split."""
+
+import re
+
+from factory.storage import Entry, Location
+
+# Formats that the decoder does not read are listed too, so that they are counted as rejects.
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm", ".gif", ".jp2"),
+    *(".heic", ".heif", ".avif", ".exr", ".dng"),
+)
+UNSPLIT = "train"
+SPLIT_WORD = re.compile(
+    r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)\d*(?![a-z])", re.I
+)
+
+_CLUTTER = re.compile(r"(^|/)(\.|__MACOSX(/|$)|@eaDir(/|$))")
+
+
+def visible_children(folder: Location) -> list[str]:
+    return [name for name in folder.children() if not _CLUTTER.search(name)]
+
+
+def child_named(folder: Location, name: str) -> Location | None:
+    """The file or folder of this lower-case name, however its own is capitalised."""
+    spellings = (folder / spelling for spelling in (name, name.capitalize(), name.upper()))
+    return next((child for child in spellings if child.exists()), None)
+
+
+def list_files(folder: Location) -> dict[str, Entry]:
+    return {entry.path: entry for entry in folder.walk() if not _CLUTTER.search(entry.path)}
+
+
+def list_images(folder: Location) -> list[Entry]:
+    return [entry for path, entry in list_files(folder).items() if is_image(path)]
+
+
+def is_image(path: str) -> bool:
+    return path.lower().endswith(IMAGE_SUFFIXES)
+
+
+def split_of(name: str) -> str | None:
+    """The split that a name starts with: `valid` and `val2017` are val, `test-night` is test_night."""
+    word = SPLIT_WORD.match(name)
+    if word is None:
+        return None
+    return "".join(word.groups("")).lower() + re.sub("[^a-z0-9]+", "_", name[word.end() :].lower()).rstrip(
+        "_"
+    )
+
+
+def split_folders(folder: Location) -> dict[str, str]:
+    """The split that each sub-folder's name stands for, where it stands for one."""
+    splits = {name: split_of(name) for name in visible_children(folder)}
+    return {name: split for name, split in splits.items() if split and (folder / name).is_dir()}

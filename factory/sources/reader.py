@@ -1,0 +1,126 @@
+"""From one row of a source's items to a sample. This is the part of a source that workers get."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factory.errors import Reject
+from factory.imaging import TURNS, decode_image, exif_orientation
+from factory.labels.geometry import turn_labels_upright
+from factory.labels.model import Labels, Size
+from factory.sample import Sample
+from factory.settings.data import MIN_SIDE
+from factory.sources.layout import Parser, RawLabels, blaming
+from factory.storage import Location
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """An item's bytes. `hash` covers its image and labels, but not their dates or numbering."""
+
+    item: Mapping[str, Any]
+    image: bytes
+    mask: bytes
+    hash: str
+
+
+@dataclass(frozen=True)
+class SplitReader:
+    """`scene_ids` and `published_ids` give the category id for each of the split's own class ids."""
+
+    images: Location
+    masks: Location | None
+    parser: Parser
+    scene_ids: Mapping[str, int]
+    published_ids: Mapping[str, int]
+    # Covers what the split's class ids mean, and how its labels are parsed.
+    signature: str
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A bad item raises Reject. Any other fault of the storage raises OSError, and is no reject.
+
+    `fingerprint` covers everything but an item's own `Fetched.hash` that affects its sample.
+    """
+
+    splits: Mapping[str, SplitReader]
+    names: Mapping[int, str]
+    things: frozenset[int]
+    drop_empty: bool
+    label_frame: str
+    fingerprint: str
+
+    def read(self, item: Mapping[str, Any]) -> Sample:
+        return self.decode(self.fetch(item))
+
+    def fetch(self, item: Mapping[str, Any]) -> Fetched:
+        split = self.splits[item["split"]]
+        with blaming(item["source_id"]):
+            if item["reason"]:
+                raise Reject(item["reason"], item["detail"])
+            image = _read(split.images / item["source_id"], "missing_image")
+            mask = _read(split.masks / item["mask"], "missing_mask") if split.masks else b""
+            annotations = split.parser.canonical(item["annotations"])
+        context = f"{split.signature} {item['width']} {item['height']}".encode()
+        return Fetched(item, image, mask, digest(image, mask, annotations, context))
+
+    def decode(self, fetched: Fetched) -> Sample:
+        source_id = fetched.item["source_id"]
+        notes: Counter[str] = Counter()
+        with blaming(source_id):
+            image = decode_image(fetched.image)
+            _check_frame(image)
+            labels, scene = self._labels(fetched, (image.shape[1], image.shape[0]), notes)
+            if self.drop_empty and not (labels.objects or (labels.panoptic and labels.panoptic.segments)):
+                raise Reject("empty", "it shows none of the kept classes, and drop_empty is set")
+        return Sample(source_id, image, labels, scene, self.names, dict(+notes))
+
+    def _labels(self, fetched: Fetched, upright: Size, notes: Counter[str]) -> tuple[Labels, Labels]:
+        item, split = fetched.item, self.splits[fetched.item["split"]]
+        orientation = exif_orientation(fetched.image) if split.scene_ids else 1
+        stored = upright[::-1] if TURNS[orientation][0] else upright
+        prefers_stored = self.label_frame == "stored"
+        claimed = (item["width"], item["height"]) if item["width"] and item["height"] else None
+        sizes = (stored, upright) if prefers_stored else (upright, stored)
+        parsed = split.parser.parse(
+            RawLabels(fetched.mask, item["annotations"], claimed, sizes, notes), split.scene_ids
+        )
+        size_tells = stored != upright and bool(claimed or fetched.mask)
+        notes["label_frame_assumed"] += orientation != 1 and not size_tells
+        needs_turn = orientation != 1 and (prefers_stored if stored == upright else parsed.size == stored)
+
+        def build(ids: Mapping[str, int]) -> Labels:
+            labels = parsed.build(ids, self.things)
+            return turn_labels_upright(labels, stored, orientation) if needs_turn else labels
+
+        labels = build(split.published_ids)
+        return labels, labels if split.scene_ids == split.published_ids else build(split.scene_ids)
+
+
+def digest(*parts: bytes) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(len(part).to_bytes(8, "little"))
+        hasher.update(part)
+    return hasher.hexdigest()
+
+
+def _read(file: Location, reason: str) -> bytes:
+    try:
+        return file.read()
+    except FileNotFoundError:
+        raise Reject(reason, f"{file} has gone since the source was listed") from None
+
+
+def _check_frame(image: NDArray[np.uint8]) -> None:
+    height, width = image.shape[:2]
+    if min(height, width) < MIN_SIDE:
+        raise Reject("too_small", f"it is {width}x{height}, and each side needs {MIN_SIDE} pixels")
+    if (image[0] == image[0, 0]).all() and (image == image[0]).all():
+        raise Reject("blank", "all of its pixels have one colour")

@@ -1,0 +1,123 @@
+"""Opening a source: its layout, classes and items, without reading any image."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from factory.errors import InputError
+from factory.labels.model import BACKGROUND, VOID, Category
+from factory.settings.data import ClassSettings, InputSettings, SourceSettings
+from factory.sources.classes import ClassTable, build_class_table
+from factory.sources.coco_instances import index_instances
+from factory.sources.coco_panoptic import index_panoptic
+from factory.sources.detect import Part, find_parts, panoptic_folder
+from factory.sources.items import item_batches, items_table
+from factory.sources.layout import Index, Listed
+from factory.sources.listing import list_images
+from factory.sources.masks import index_masks
+from factory.sources.reader import Reader, SplitReader, digest
+
+
+@dataclass(frozen=True)
+class Source:
+    """`items` has one row per item, sorted by `split` and `source_id`, which together identify it.
+
+    `kinds` are the labels that it has, out of semantic, boxes, instances and panoptic.
+    """
+
+    format: str
+    categories: tuple[Category, ...]
+    kinds: frozenset[str]
+    credits: dict[str, Any]
+    items: pa.Table
+    reader: Reader
+
+
+def open_source(
+    settings: InputSettings,
+    classes: ClassSettings,
+    *,
+    role: str = "source",
+    labelled: bool = True,
+    known: Sequence[Category] = (),
+) -> Source:
+    """Open the recipe section named `role`; with `labelled` false, only for its frames.
+
+    The ids of the `known` categories, those of earlier releases, keep their meaning.
+    """
+    labelled = labelled and settings.format != "images"
+    parts = find_parts(settings, role, labelled=labelled)
+    indexes = {part.split: _index(part, settings) if labelled else _frame_index(part) for part in parts}
+    filters = settings if labelled and isinstance(settings, SourceSettings) else SourceSettings()
+    table = build_class_table(
+        # Ids follow the training split's order of classes, whichever other splits there are.
+        (found for split in sorted(indexes, key="train".__ne__) for found in indexes[split].classes),
+        classes.map,
+        keep=filters.classes,
+        others=VOID if filters.others == "void" else BACKGROUND,
+        known=known,
+        role=role,
+    )
+    splits = {split: _split_reader(index, table) for split, index in indexes.items()}
+    items = items_table(
+        batch
+        for split, index in indexes.items()
+        for batch in item_batches(index.rows, split, splits[split].signature, settings.include)
+    )
+    _check_usable(items, parts, settings, role)
+
+    ids = sorted({(found.name, table.scene[found], table.published[found]) for found in table.scene})
+    decisive = (ids, table.names, sorted(table.things), filters.drop_empty, settings.label_frame)
+    fingerprint = digest(repr(decisive).encode())
+    kinds = [index.kinds for split, index in indexes.items()]
+    return Source(
+        format=parts[0].format if labelled else "images",
+        categories=table.categories,
+        kinds=frozenset.intersection(*kinds),
+        credits={key: value for index in indexes.values() for key, value in index.credits.items()},
+        items=items,
+        reader=Reader(
+            splits, table.names, table.things, filters.drop_empty, settings.label_frame, fingerprint
+        ),
+    )
+
+
+def _index(part: Part, settings: InputSettings) -> Index:
+    if part.coco and part.coco.is_panoptic:
+        return index_panoptic(part.coco, part.images, panoptic_folder(part.coco.file))
+    if part.coco:
+        return index_instances(part.coco, part.images)
+    if part.labels and part.class_list:
+        return index_masks(part.images, part.labels, part.class_list, blobs=settings.instances == "blobs")
+    return _frame_index(part)
+
+
+def _frame_index(part: Part) -> Index:
+    if part.coco:
+        return Index(images=part.images, rows=part.coco.rows(part.images, {}), credits=part.coco.credits)
+    return Index(images=part.images, rows=(Listed(entry.path, entry) for entry in list_images(part.images)))
+
+
+def _split_reader(index: Index, table: ClassTable) -> SplitReader:
+    meaning = (type(index.parser).__name__, vars(index.parser), [asdict(found) for found in index.classes])
+    return SplitReader(
+        images=index.images,
+        masks=index.masks,
+        parser=index.parser,
+        scene_ids={str(found.id): table.scene[found] for found in index.classes},
+        published_ids={str(found.id): table.published[found] for found in index.classes},
+        signature=digest(repr(meaning).encode()),
+    )
+
+
+def _check_usable(items: pa.Table, parts: Sequence[Part], settings: InputSettings, role: str) -> None:
+    folders = ", ".join(dict.fromkeys(str(part.images) for part in parts))
+    if not len(items):
+        if settings.include:
+            raise InputError(f"{role}.include: no image in {folders} matches {settings.include!r}")
+        raise InputError(f"{role}.path: there are no images in {folders}")
+    if not items["reason"].null_count:
+        first = f"{items['source_id'][0]}: {items['detail'][0]}"
+        raise InputError(f"no item of {role}.path is usable ({first}); check {role}.path and {role}.images")
