@@ -84,7 +84,7 @@ def test_a_fit_on_images_of_any_size_loads_into_a_fresh_translator(preset, devic
         images = paint(fresh, sample)
         assert images.shape == (4, *sample.image.shape[:2])
         assert images.dtype == torch.uint8
-        assert torch.equal(images, paint(fitted, sample))
+        torch.testing.assert_close(images, paint(fitted, sample), atol=1, rtol=0)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

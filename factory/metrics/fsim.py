@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -53,7 +54,9 @@ def _one_by_one(images: list[Tensor]) -> Iterator[_Features]:
     congruency = CpuPhaseCongruency(height, width)
     for image in images:
         whole_blocks = image[: height * shrink, : width * shrink].float().numpy()
-        pooled = cv2.resize(whole_blocks, (width, height), interpolation=cv2.INTER_AREA)
+        pooled = np.asarray(
+            cv2.resize(whole_blocks, (width, height), interpolation=cv2.INTER_AREA), np.float32
+        )
         across = cv2.Scharr(pooled, -1, 1, 0, scale=1 / 16, borderType=cv2.BORDER_CONSTANT)
         down = cv2.Scharr(pooled, -1, 0, 1, scale=1 / 16, borderType=cv2.BORDER_CONSTANT)
         yield _Features(torch.from_numpy(congruency(pooled)), torch.from_numpy(cv2.magnitude(across, down)))

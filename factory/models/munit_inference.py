@@ -1,11 +1,13 @@
 """MUNIT's decoder, rearranged to paint many styles of one image with 40% less arithmetic, in 16 bits."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from factory.models.blocks import instance_norm
-from factory.models.munit import Decoder
+from factory.models.blocks import ResidualBlock, instance_norm
+from factory.models.munit import Decoder, Enlarge, StyleMlp
 from factory.models.pixels import STRIDE
 
 
@@ -20,18 +22,21 @@ class ContentDecoder:
     """Computes `decoder(content, styles)` for one content code, exactly but for rounding to `dtype`."""
 
     def __init__(self, decoder: Decoder, content: Tensor, dtype: torch.dtype) -> None:
-        self.decoder = decoder
+        self.mlp = cast(StyleMlp, decoder.mlp)
         # Instance norm cancels these convolutions' biases.
-        self.blocks = [[_packed(conv.weight, dtype) for conv in block.children()] for block in decoder.blocks]
-        self.enlarge = [(_EnlargingConv(step.conv, dtype), step.norm) for step in decoder.enlarge]
+        blocks, steps = cast(list[ResidualBlock], decoder.blocks), cast(list[Enlarge], decoder.enlarge)
+        self.blocks = [
+            [_packed(conv.weight, dtype) for conv in (block.first, block.second)] for block in blocks
+        ]
+        self.enlarge = [(_EnlargingConv(step.conv, dtype), step.norm) for step in steps]
         self.output = _BlockwiseConv(decoder.output, dtype)
         self.content = _packed(content, dtype)
         self.shared = _convolve(self.content, self.blocks[0][0])  # no style has acted yet
 
     def __call__(self, styles: Tensor) -> Tensor:
-        features = self.content
-        for (first, second), modulation in zip(self.blocks, self.decoder.mlp(styles), strict=True):
-            hidden = self.shared if features is self.content else _convolve(features, first)
+        features, shared = self.content, self.shared.expand(len(styles), -1, -1, -1)
+        for (first, second), modulation in zip(self.blocks, self.mlp(styles), strict=True):
+            hidden = shared if features is self.content else _convolve(features, first)
             hidden = instance_norm(hidden, modulation[0]).relu_()
             features = instance_norm(_convolve(hidden, second), modulation[1]).add_(features)
         for conv, norm in self.enlarge:
