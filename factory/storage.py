@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shutil
 import uuid
@@ -78,9 +79,17 @@ class Location(ABC):
     def exists(self) -> bool:
         return self.is_file() or self.is_dir()
 
+    def holds(self, other: Location) -> bool:
+        """Whether `other` is this folder or lies below it."""
+        return f"{other}/".startswith(f"{str(self).rstrip('/')}/")
+
     def read(self) -> bytes:
         with self.open() as stream:
             return stream.read()
+
+    def sha256(self) -> str:
+        with self.open() as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
 
     def write(self, data: bytes) -> None:
         with self.writer() as stream:

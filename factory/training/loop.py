@@ -15,18 +15,19 @@ from torch.utils._pytree import tree_map_only
 from factory.errors import FactoryError
 from factory.storage import Location
 from factory.training.checkpoint import load_checkpoint, save_checkpoint
+from factory.training.history import History
 from factory.training.method import Batch, Method, Phase
 
-REPORT_SECONDS = 2.0
+CHECKPOINT = "checkpoint.safetensors"
+REPORT_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Report:
-    """The mean of each loss term over the steps since the last report, up to `step`."""
+def is_first_worker() -> bool:
+    return _rank() == 0
 
-    step: int
-    steps: int
-    losses: dict[str, float]
+
+def _rank() -> int:
+    return dist.get_rank() if dist.is_initialized() else 0
 
 
 def fit(
@@ -34,19 +35,20 @@ def fit(
     *,
     seed: int = 0,
     device: torch.device | str = "cpu",
-    checkpoint: Location | None = None,
-    checkpoint_seconds: float = 60.0,
-    on_report: Callable[[Report], None] = lambda report: None,
+    folder: Location | None = None,
+    checkpoint_seconds: float = 30.0,
 ) -> nn.Module:
-    """Run a method to its last step, from `checkpoint` if that exists, and return its model."""
-    rank = dist.get_rank() if dist.is_initialized() else 0
+    """Run a method to its last step and return its model.
+
+    With a `folder`, the fit keeps its loss curves and a checkpoint there, and resumes from that.
+    """
     torch.manual_seed(seed)
     method = build().to(device)
     phases = method.phases()
     updates = [_Update(phase) for phase in phases]
     optimisers = [phase.optimiser for phase in phases]
-    if checkpoint is not None and checkpoint.is_file():
-        first = load_checkpoint(checkpoint, method, optimisers)
+    if folder is not None and (folder / CHECKPOINT).is_file():
+        first = load_checkpoint(folder / CHECKPOINT, method, optimisers)
     else:
         first = 0
         method.start(np.random.default_rng([seed, 0]))
@@ -54,7 +56,7 @@ def fit(
     terms: dict[str, list[Tensor]] = {}
     reported = saved = time.monotonic()
     for step in range(first, method.steps):
-        rng = np.random.default_rng([seed, 1, step, rank])
+        rng = np.random.default_rng([seed, 1, step, _rank()])
         torch.manual_seed(int(rng.integers(2**63)))
         batch = tree_map_only(Tensor, lambda tensor: tensor.to(device), method.batch(step, rng))
         for update in updates:
@@ -62,14 +64,14 @@ def fit(
                 terms.setdefault(name, []).append(value.detach())
 
         done = step + 1
-        save = rank == 0 and time.monotonic() - saved >= checkpoint_seconds
-        if save or done == method.steps or time.monotonic() - reported >= REPORT_SECONDS:
-            report = Report(done, method.steps, _finite_means(terms, done))
-            if save and checkpoint is not None:
-                save_checkpoint(checkpoint, method, optimisers, done)
-            on_report(report)
+        if done == method.steps or time.monotonic() - reported >= min(REPORT_SECONDS, checkpoint_seconds):
+            means = _finite_means(terms, done)
+            if folder is not None and is_first_worker():
+                if time.monotonic() - saved >= checkpoint_seconds:
+                    save_checkpoint(folder / CHECKPOINT, method, optimisers, done)
+                    saved = time.monotonic()
+                History(folder).add(done, means)
             terms, reported = {}, time.monotonic()
-            saved = reported if save else saved
     return method.finish(np.random.default_rng([seed, 2])).eval()
 
 

@@ -1,0 +1,111 @@
+"""The command line. Each command's code loads only when it is called, so that mistakes fail at once."""
+
+import argparse
+import json
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import closing
+from importlib import import_module
+from typing import NoReturn
+
+from factory.errors import FactoryError, InputError
+
+RECIPE = "a recipe file, or the name of a shipped recipe such as rgb_to_thermal"
+RELEASE = "a release, or an output folder, meaning its latest"
+# name: (help, positional arguments, whether it takes overrides, whether it has a dry run)
+COMMANDS: dict[str, tuple[str, dict[str, str], bool, bool]] = {
+    "run": (
+        "fit what is missing, generate and publish; the same command resumes",
+        {"recipe": RECIPE},
+        True,
+        True,
+    ),
+    "train": ("fit the translator alone", {"recipe": RECIPE}, True, True),
+    "inspect": (
+        "what a source or release holds, and what is wrong with it",
+        {"path": "a source or a release"},
+        True,
+        False,
+    ),
+    "verify": (
+        "check a release's checksums, counts, and labels against pixels",
+        {"release": RELEASE},
+        False,
+        False,
+    ),
+    "demo": (
+        "draw a small labelled scene set and run the whole job on it",
+        {"folder": "where to put it all"},
+        True,
+        False,
+    ),
+}
+INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="factory",
+        description="Labelled data sets for sensors that have none.",
+        epilog="exit status: 0 done, 1 failed, 2 wrong command, recipe or input, 4 another run holds the output",
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, positionals, overrides, dry_run) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        for positional, description in positionals.items():
+            command.add_argument(positional, metavar=positional.upper(), help=description)
+        if overrides:
+            command.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="recipe keys")
+        if dry_run:
+            command.add_argument("--dry-run", action="store_true", help="show the plan, and write nothing")
+        command.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    return parser
+
+
+def _arguments(words: list[str]) -> dict[str, object]:
+    parser = _parser()
+    # argparse hands back the overrides that follow an option.
+    namespace, rest = parser.parse_known_args(words)
+    arguments = vars(namespace)
+    if rest:
+        if "overrides" not in arguments or any(word.startswith("-") for word in rest):
+            parser.error(f"unrecognised arguments: {' '.join(rest)}")
+        arguments["overrides"] = [*arguments["overrides"], *rest]
+    del arguments["json"]
+    return arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    as_json = "--json" in words
+    try:
+        arguments = _arguments(words)
+        name = str(arguments.pop("command"))
+        from factory.console import Console
+
+        with closing(Console()) as console:
+            result = getattr(import_module(f"factory.commands.{name}"), name)(console=console, **arguments)
+    except KeyboardInterrupt:
+        return _fail("interrupted", "interrupted; the same command resumes", INTERRUPTED, as_json)
+    except FactoryError as error:
+        return _fail(error.status, str(error), error.exit_status, as_json)
+    except Exception as error:
+        if not isinstance(error, OSError):
+            traceback.print_exc()
+        return _fail("failed", str(error), 1, as_json)
+    print(json.dumps(result.data, default=str) if as_json else result.text)
+    return int(result.exit_status)
+
+
+def _fail(status: str, message: str, exit_status: int, as_json: bool) -> int:
+    print(f"factory: {message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"status": status, "error": message}))
+    return exit_status

@@ -1,0 +1,138 @@
+"""`factory inspect`: what a source or release holds, and what is wrong with it."""
+
+import os
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+import pyarrow.compute as pc
+
+from factory.commands.result import Result, columns
+from factory.console import Console
+from factory.errors import Reject
+from factory.labels.idmaps import present_ids
+from factory.recipe import load_recipe
+from factory.release.index import read_table
+from factory.release.manifest import Release, is_release, open_release
+from factory.sources import Reader, Source, open_source
+from factory.storage import locate
+
+EXAMPLES = 3
+
+
+def inspect(path: str, overrides: Sequence[str], console: Console) -> Result:
+    if is_release(location := locate(path)):
+        return _release(open_release(location))
+    keys = [f"source.path={path}", *overrides]
+    recipe = load_recipe(None, keys)
+    result = _source(open_source(recipe.source, recipe.classes), console)
+    command = shlex.join(["factory", "run", "rgb_to_thermal", *keys, "output.path=out"])
+    return Result(result.data | {"next": command}, f"{result.text}\nNext: {command}")
+
+
+class _Problems:
+    """How many items have each kind of problem, with a few examples."""
+
+    def __init__(self) -> None:
+        self.kinds: dict[str, dict[str, Any]] = defaultdict(lambda: {"count": 0, "examples": []})
+
+    def add(self, kind: str, example: str) -> None:
+        entry = self.kinds[kind]
+        entry["count"] += 1
+        entry["examples"] = [*entry["examples"], example][:EXAMPLES]
+
+    def lines(self, title: str) -> list[str]:
+        return [
+            "\n  ".join([f"{title}: {entry['count']} {kind}", *entry["examples"]])
+            for kind, entry in self.kinds.items()
+        ]
+
+
+def _source(source: Source, console: Console) -> Result:
+    images: Counter[int] = Counter()
+    rejects, repairs = _Problems(), _Problems()
+    with (
+        console.progress("Reading", len(source.items), "images") as show,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        show(done := 0)
+        for batch in source.items.to_batches(max_chunksize=256):
+            items = batch.to_pylist()
+            for item, found in zip(items, pool.map(partial(_look, source.reader), items), strict=True):
+                if isinstance(found, Reject):
+                    rejects.add(found.reason, found.detail)
+                    continue
+                images.update(found[0])
+                for note in found[1]:
+                    repairs.add(note, item["source_id"])
+            show(done := done + len(items))
+
+    splits = {
+        entry["values"]: entry["counts"] for entry in pc.value_counts(source.items["split"]).to_pylist()
+    }
+    rejected = sum(entry["count"] for entry in rejects.kinds.values())
+    data = {
+        "kind": "source",
+        "format": source.format,
+        "labels": sorted(source.kinds),
+        "counts": {"read": done, "usable": done - rejected, "rejected": rejected},
+        "splits": splits,
+        "categories": [asdict(category) | {"images": images[category.id]} for category in source.categories],
+        "rejects": dict(rejects.kinds),
+        "repairs": dict(repairs.kinds),
+    }
+    lines = [
+        f"A source in the {source.format} layout: {done} items, {done - rejected} usable",
+        *_summary(data),
+        columns([("id", "class", "images"), *((c.id, c.name, images[c.id]) for c in source.categories)]),
+        *rejects.lines("Rejected"),
+        *repairs.lines("Repaired"),
+    ]
+    return Result(data, "\n".join(lines))
+
+
+def _look(reader: Reader, item: dict[str, Any]) -> tuple[set[int], list[str]] | Reject:
+    """The categories that an item shows, and the repairs that it needed."""
+    try:
+        sample = reader.read(item)
+    except Reject as reject:
+        return Reject(reject.reason, reject.detail)  # without the traceback, which holds the image
+    shown = {instance.category_id for instance in sample.labels.objects}
+    if sample.labels.semantic is not None:
+        shown.update(present_ids(sample.labels.semantic))
+    return shown, list(sample.notes)
+
+
+def _release(release: Release) -> Result:
+    manifest, rejects = release.manifest, _Problems()
+    for reject in read_table(release.folder / "rejects.parquet").to_pylist():
+        rejects.add(reject["reason"], reject["detail"])
+    counts = manifest.counts
+    data = {
+        "kind": "release",
+        "release": release.folder,
+        **{name: value for name, value in asdict(manifest).items() if name not in ("shards", "content")},
+        "splits": manifest.rows_by_split(),
+        "rejects": dict(rejects.kinds),
+    }
+    lines = [
+        f"Release {release.folder}, made {manifest.created} by `{manifest.translator['preset']}`",
+        f"{counts.rows} rows in {len(manifest.shards)} shards, from {counts.written} of {counts.read} items",
+        *_summary(data),
+        columns([("id", "class"), *((category.id, category.name) for category in manifest.categories)]),
+        *rejects.lines("Rejected"),
+    ]
+    if not release.is_whole():
+        lines.append("Some shards are missing or cut short; `factory verify` names them.")
+    return Result(data | {"whole": release.is_whole()}, "\n".join(lines))
+
+
+def _summary(data: dict[str, Any]) -> list[str]:
+    return [
+        f"Splits: {', '.join(f'{split} {count}' for split, count in data['splits'].items())}",
+        f"Labels: {', '.join(data['labels']) or 'none'}",
+    ]

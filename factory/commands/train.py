@@ -1,0 +1,33 @@
+"""`factory train`: fit the translator alone."""
+
+from collections.abc import Sequence
+
+from factory.commands.result import Result
+from factory.commands.run import plan_result
+from factory.console import Console
+from factory.engine.session import Session
+from factory.pipeline.fitting import Fitting
+from factory.pipeline.inputs import open_inputs
+from factory.recipe import load_recipe
+from factory.settings.presets import CONTROLS
+from factory.workspace import work_folder
+
+
+def train(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool = False) -> Result:
+    settings = load_recipe(recipe, overrides)
+    work = work_folder(settings)
+    source, target = open_inputs(settings, None)
+    fitting = Fitting(settings, source, target, work)
+    if dry_run:
+        return plan_result(settings, source, fit=fitting.model is None, generate=0)
+
+    status = "trained" if fitting.model is None else "current"
+    with work.claim(), Session(settings.compute, work, console) as session:
+        model = fitting.ensure(session)
+    if model.weights:
+        text = f"{'Fitted' if status == 'trained' else 'Already fitted:'} {model.weights}"
+    elif settings.translator.preset in CONTROLS:
+        text = f"`{settings.translator.preset}` has nothing to fit."
+    else:
+        text = "Without target.path there is nothing to fit: the translator works from its priors."
+    return Result({"status": status, "translator": model.weights}, text)

@@ -1,0 +1,67 @@
+"""Streaming units of work through Ray Data."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import ray.data
+from ray.exceptions import RayError
+
+from factory.engine.failures import explain
+from factory.engine.session import Workers
+
+Unit = TypeVar("Unit")
+Result = TypeVar("Result")
+RETRIES = 3  # Ray's default is no limit, so a unit that crashes its process would loop for ever
+
+
+class _Actor:
+    def __init__(self, build: Callable[[], Callable[[Any], Any]]) -> None:
+        self.build = build
+        self.work: Callable[[Any], Any] | None = None
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        # Built here, since an error in a constructor reaches the driver only as text.
+        self.work = self.work or self.build()
+        return _packed([self.work(unit) for unit in _unpacked(batch)])
+
+
+def map_units(
+    build: Callable[[], Callable[[Unit], Result]], units: Sequence[Unit], workers: Workers
+) -> Iterator[Result]:
+    """Run each unit through a pool of actors that each call `build` once; results come in any order."""
+    quieten()
+    dataset = ray.data.from_arrow([_packed([unit]) for unit in units]).map_batches(
+        _Actor,
+        fn_constructor_args=(build,),
+        batch_size=1,
+        batch_format="pyarrow",
+        # One unit in flight each, so that no actor sits idle while another has a queue.
+        compute=ray.data.ActorPoolStrategy(
+            size=min(workers.count, len(units)), max_tasks_in_flight_per_actor=1
+        ),
+        num_cpus=1,
+        num_gpus=int(workers.gpu),
+        max_restarts=RETRIES,
+        max_task_retries=RETRIES,
+    )
+    try:
+        for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            yield from _unpacked(batch)
+    except RayError as error:
+        raise explain(error) from error
+
+
+def quieten() -> None:
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+
+
+def _packed(values: list[Any]) -> pa.Table:
+    return pa.table({"value": pa.array([pickle.dumps(value) for value in values], pa.large_binary())})
+
+
+def _unpacked(batch: pa.Table) -> list[Any]:
+    return [pickle.loads(value) for value in batch["value"].to_pylist()]

@@ -1,0 +1,20 @@
+"""Finding our own error inside Ray's."""
+
+from factory.errors import FactoryError
+
+
+def explain(error: BaseException) -> FactoryError:
+    """The error that a worker raised if it was one of ours, else a summary; the log has the traceback."""
+    pending = [error]
+    while pending:
+        error = pending.pop(0)
+        if type(error).__module__ == FactoryError.__module__ and isinstance(error, FactoryError):
+            return error
+        if cause := getattr(error, "cause", None) or error.__cause__:
+            pending.append(cause)
+        pending += getattr(error, "worker_failures", {}).values()
+    return WorkerError(f"a worker failed: {type(error).__name__}: {error}")
+
+
+class WorkerError(FactoryError):
+    """A failure that another attempt may not meet."""

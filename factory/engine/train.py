@@ -1,0 +1,89 @@
+"""Running training jobs on Ray Train's workers."""
+
+import socket
+import uuid
+from collections.abc import Callable, Sequence
+from functools import partial
+from multiprocessing.pool import ThreadPool
+
+import ray
+import ray.train
+from ray.train.backend import Backend, BackendConfig
+from ray.train.collective import broadcast_from_rank_zero
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+from factory.engine.failures import WorkerError, explain
+from factory.engine.session import Job, Workers
+
+ATTEMPTS = 3
+POLL_SECONDS = 0.5
+
+
+def train(jobs: Sequence[Job], workers: Workers, poll: Callable[[], None], at_once: int = 1) -> None:
+    """Run each job on its own group of `workers`, calling `poll` in the meantime."""
+    with ThreadPool(at_once) as pool:
+        results = [pool.apply_async(_train, (job, workers)) for job in jobs]
+        for result in results:
+            while not result.ready():
+                result.wait(POLL_SECONDS)
+                poll()
+            result.get()
+
+
+def _train(job: Job, workers: Workers) -> None:
+    # Retried here, as Ray Train would also retry an error that lies in the user's input.
+    for attempt in range(1, ATTEMPTS + 1):
+        trainer = DataParallelTrainer(
+            partial(_on_worker, job, workers.gpu),
+            backend_config=_OwnGroupConfig(),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=workers.count,
+                use_gpu=workers.gpu,
+                resources_per_worker={"CPU": 1, "GPU": int(workers.gpu)},
+            ),
+            run_config=ray.train.RunConfig(name=uuid.uuid4().hex, storage_path=str(job.folder / "ray")),
+        )
+        try:
+            trainer.fit()
+        except ray.train.TrainingFailedError as error:
+            if not isinstance(cause := explain(error), WorkerError) or attempt == ATTEMPTS:
+                raise cause from error
+        else:
+            (job.folder / "ray").delete()
+            return
+
+
+class _OwnGroup(Backend):
+    share_cuda_visible_devices = True
+
+
+class _OwnGroupConfig(BackendConfig):
+    """Leaves the process group to us: TorchTrainer's would listen on every interface, without a password."""
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _OwnGroup
+
+
+def _on_worker(job: Job, gpu: bool) -> None:
+    import torch
+    import torch.distributed as dist
+    from ray.train.torch import get_device
+
+    from factory.threads import use_threads
+
+    use_threads(1)
+    device = get_device()
+    if gpu:
+        torch.cuda.set_device(device)
+    context = ray.train.get_context()
+    rank, size = context.get_world_rank(), context.get_world_size()
+    if size > 1:
+        listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if rank == 0 else None
+        host, port = broadcast_from_rank_zero(listener and listener.getsockname())
+        store = dist.TCPStore(host, port, size, rank == 0, master_listen_fd=listener and listener.detach())
+        dist.init_process_group("nccl" if gpu else "gloo", store=store, rank=rank, world_size=size)
+    job(str(device))
+    if size > 1:
+        dist.barrier()
+        dist.destroy_process_group()

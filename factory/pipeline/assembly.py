@@ -1,0 +1,111 @@
+"""From the items' outcomes to a release's manifest and files."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from factory.errors import InputError
+from factory.pipeline.fitting import Model
+from factory.pipeline.inputs import fingerprint
+from factory.release.index import write_table
+from factory.release.manifest import Counts, Manifest, Release, Shard
+from factory.release.rows import ignore_id_for
+from factory.release.schema import REJECTS
+from factory.seeds import digest
+from factory.settings.recipe import Recipe
+from factory.sources import Source
+from factory.storage import Location, locate
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A release that has no folder yet. `shards` says where each of the manifest's shards lies."""
+
+    manifest: Manifest
+    shards: Mapping[str, Location]
+    rejects: pa.Table
+
+    def write_data(self, folder: Location) -> None:
+        for path, file in self.shards.items():
+            file.copy_to(folder / path)
+        write_table(folder / "rejects.parquet", self.rejects)
+
+
+def draft_release(
+    recipe: Recipe,
+    source: Source,
+    model: Model,
+    outcomes: pa.Table,
+    stored: Mapping[str, Location],
+    latest: Release | None,
+) -> Draft:
+    rejects = outcomes.filter(pc.is_valid(outcomes["reason"])).select(REJECTS.names)
+    written = outcomes.filter(pc.is_null(outcomes["reason"]))
+    if not len(written):
+        first = rejects.slice(0, 1).to_pylist()[0]
+        raise InputError(
+            f"all {len(rejects)} source items were rejected, the first as {first['reason']}: {first['detail']}"
+        )
+
+    shards = _shards(written)
+    current = {category.id for category in source.categories}
+    earlier = latest.manifest.known_categories() if latest else ()
+    items = fingerprint(outcomes, "key", "split", "settings", "source_hash", "reason")
+    formats = sorted({"parquet", *recipe.output.formats}), recipe.output.image_files
+    manifest = Manifest(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        previous=latest.name if latest else None,
+        content=digest(items, formats, source.categories, source.credits),
+        recipe=resolved(recipe),
+        translator={"preset": model.settings.preset, "fitted": model.weights is not None, "hash": model.hash},
+        labels=tuple(sorted(source.kinds)),
+        categories=source.categories,
+        retired_categories=tuple(category for category in earlier if category.id not in current),
+        ignore_id=ignore_id_for(source.categories),
+        credits=source.credits,
+        counts=Counts(
+            read=len(outcomes),
+            written=len(written),
+            rejected=len(rejects),
+            reused=pc.sum(written["reused"]).as_py(),
+            rows=sum(shard.rows for shard in shards),
+        ),
+        rejects=_tally(rejects["reason"]),
+        repairs=_tally(pc.list_flatten(written["repairs"])),
+        shards=shards,
+    )
+    return Draft(manifest, {shard.path: stored[shard.sha256] for shard in shards}, rejects)
+
+
+def resolved(recipe: Recipe) -> dict[str, Any]:
+    """The recipe with absolute paths, so that it means the same from any folder."""
+    sections = asdict(recipe)
+    for section in sections.values():
+        for key in ("path", "images", "weights") if isinstance(section, dict) else ():
+            if section.get(key):
+                section[key] = str(locate(section[key]))
+    return sections
+
+
+def _shards(written: pa.Table) -> tuple[Shard, ...]:
+    totals = [("rows", "sum"), ("objects", "sum"), ("source_id", "min")]
+    groups = written.group_by(["split", "shard", "shard_bytes"]).aggregate(totals)
+    numbers: Counter[str] = Counter()
+    shards = []
+    for group in groups.sort_by([("source_id_min", "ascending"), ("shard", "ascending")]).to_pylist():
+        split = group["split"]
+        path = f"data/{split}-{numbers[split]:05d}.parquet"
+        shards.append(
+            Shard(path, split, group["rows_sum"], group["objects_sum"], group["shard_bytes"], group["shard"])
+        )
+        numbers[split] += 1
+    return tuple(sorted(shards, key=lambda shard: shard.split))
+
+
+def _tally(values: pa.ChunkedArray) -> dict[str, int]:
+    return dict(sorted((entry["values"], entry["counts"]) for entry in pc.value_counts(values).to_pylist()))

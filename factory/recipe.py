@@ -1,0 +1,161 @@
+"""Reading a recipe file and its `key=value` overrides."""
+
+import dataclasses
+import difflib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from importlib import resources
+from typing import Any, TypeVar, get_args, get_origin
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from factory.errors import InputError
+from factory.settings.presets import PRESETS
+from factory.settings.recipe import Recipe
+from factory.settings.schema import leaves
+from factory.settings.translator import TranslatorSettings
+from factory.storage import locate
+from factory.weights import read_description
+
+Settings = TypeVar("Settings")
+NULLS = ("", "null", "Null", "NULL", "~")
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Keeps every scalar as text for the schema to convert: a class may be named `no`, a folder `007`."""
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.MarkedYAMLError(problem="write aliases out in full", problem_mark=self.get_mark())
+        return super().compose_node(parent, index)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for name, _ in node.value:
+            if str(name.value) in seen:
+                problem = f"`{name.value}` appears twice; merge the two"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=name.start_mark)
+            seen.add(str(name.value))
+        return super().construct_mapping(node, deep)
+
+
+def shipped_recipes() -> list[str]:
+    files = resources.files("factory.jobs").iterdir()
+    return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
+
+
+def load_recipe(name: str | None, overrides: Sequence[str] = ()) -> Recipe:
+    """The recipe in the file or shipped recipe `name`, or the defaults, with the overrides applied."""
+    values = dict(_flatten(_read(name))) if name else {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise InputError(f"`{override}` is not an override; write it as key=value")
+        values[key.strip()] = text
+
+    translator = {key: values.pop(key) for key in list(values) if key.startswith("translator.")}
+    recipe = _build(Recipe, values)
+    recipe = dataclasses.replace(recipe, translator=_translator(translator))
+    if recipe.styles.keep > recipe.styles.sample:
+        if "styles.keep" in values:
+            raise InputError(
+                f"styles.keep ({recipe.styles.keep}) exceeds styles.sample ({recipe.styles.sample}); "
+                "lower the first or raise the second"
+            )
+        recipe = dataclasses.replace(
+            recipe, styles=dataclasses.replace(recipe.styles, keep=recipe.styles.sample)
+        )
+    return recipe
+
+
+def _read(name: str) -> Mapping[str, Any]:
+    if (file := locate(name)).is_file():
+        data = file.read()
+    elif name in shipped_recipes():
+        data = (resources.files("factory.jobs") / f"{name}.yaml").read_bytes()
+    else:
+        choices = ", ".join(shipped_recipes())
+        raise InputError(f"{name} is neither a recipe file nor a shipped recipe ({choices})")
+    content = _parse(data, name) or {}
+    if not isinstance(content, dict):
+        raise InputError(f"{name} is not a recipe: it should hold sections such as `source:` and `output:`")
+    return content
+
+
+def _parse(text: bytes | str, origin: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{origin} is not valid YAML: {error}") from None
+
+
+def _flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in section.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _translator(values: dict[str, Any]) -> TranslatorSettings:
+    """A weights file brings its own preset and settings, which the recipe's keys override."""
+    if values.get("translator.weights", "") not in NULLS:
+        if not (file := locate(str(values["translator.weights"]))).is_file():
+            raise InputError(f"translator.weights: {file} is not a file")
+        if (fitted := read_description(file).get("translator")) is None:
+            raise InputError(f"translator.weights: {file} holds no translator; `factory train` makes one")
+        if values.get("translator.preset", fitted["preset"]) != fitted["preset"]:
+            raise InputError(f"{file} holds `{fitted['preset']}` weights; set translator.preset to that")
+        values = dict(_flatten(fitted, "translator.")) | values
+    preset = str(values.setdefault("translator.preset", TranslatorSettings().preset))
+    if preset not in PRESETS:
+        nearest = _nearest(preset, PRESETS)
+        raise InputError(
+            f"translator.preset: no `{preset}` among {', '.join(PRESETS)}; did you mean {nearest}?"
+        )
+    return _build(PRESETS[preset], values, "translator.")
+
+
+def _build(section: type[Settings], values: Mapping[str, Any], prefix: str = "") -> Settings:
+    types = {key: field.type for key, field in leaves(section, prefix)}
+    nested: dict[str, Any] = {}
+    for key, value in values.items():
+        if key in types:
+            path, value = key.removeprefix(prefix).split("."), _convert(key, value, types[key])
+        elif table := next(
+            (k for k, t in types.items() if get_origin(t) is dict and key.startswith(f"{k}.")), ""
+        ):
+            path = [*table.removeprefix(prefix).split("."), key.removeprefix(f"{table}.")]
+        elif value == "" and any(known.startswith(f"{key}.") for known in types):
+            continue  # a section whose keys are all commented out
+        else:
+            preset = f" for preset `{values['translator.preset']}`" if prefix else ""
+            raise InputError(f"unknown key `{key}`{preset}; did you mean `{_nearest(key, types)}`?")
+        parent = nested
+        for name in path[:-1]:
+            parent = parent.setdefault(name, {})
+        parent[path[-1]] = value
+    try:
+        return TypeAdapter(section).validate_python(nested)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = prefix + ".".join(part for part in problem["loc"] if isinstance(part, str))
+        raise InputError(f"{key}: {problem['msg']}, not {problem['input']!r}") from None
+
+
+def _convert(key: str, value: Any, annotation: Any) -> Any:
+    """Text becomes nothing, a list or a table where the key takes one; pydantic converts the rest."""
+    if not isinstance(value, str):
+        return value
+    options = (annotation, *get_args(annotation))
+    if type(None) in options and value in NULLS:
+        return None
+    if dict in map(get_origin, options):
+        return _parse(value if value.startswith("{") else f"{{{value}}}", key)
+    if tuple in map(get_origin, options):
+        return _parse(value if value.startswith("[") else f"[{value}]", key)
+    return value
+
+
+def _nearest(word: str, choices: Collection[str]) -> str:
+    return difflib.get_close_matches(word, choices, n=1, cutoff=0)[0]

@@ -1,0 +1,123 @@
+"""A release's manifest, and finding a release."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from factory.errors import InputError
+from factory.labels.model import Category
+from factory.storage import Location
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+LATEST = "latest.json"
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: str
+    split: str
+    rows: int
+    objects: int
+    bytes: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Source items: `read` = `written` + `rejected`, and `reused` is part of `written`."""
+
+    read: int
+    written: int
+    rejected: int
+    reused: int
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    created: str
+    previous: str | None
+    content: str  # equal in two releases only if they hold the same
+    recipe: dict[str, Any]
+    translator: dict[str, Any]
+    labels: tuple[str, ...]
+    categories: tuple[Category, ...]
+    retired_categories: tuple[Category, ...]  # of earlier releases; their ids stay reserved
+    ignore_id: int
+    credits: dict[str, Any]
+    counts: Counts
+    rejects: dict[str, int]
+    repairs: dict[str, int]
+    shards: tuple[Shard, ...]
+
+    def known_categories(self) -> tuple[Category, ...]:
+        return self.categories + self.retired_categories
+
+    def splits(self) -> list[str]:
+        return sorted({shard.split for shard in self.shards})
+
+    def rows_by_split(self) -> dict[str, int]:
+        return {split: sum(s.rows for s in self.shards if s.split == split) for split in self.splits()}
+
+    def encode(self) -> bytes:
+        return json.dumps(dataclasses.asdict(self), indent=1).encode()
+
+
+@dataclass(frozen=True)
+class Release:
+    folder: Location
+    manifest: Manifest
+
+    @property
+    def name(self) -> str:
+        """As `latest.json` and `previous` give it."""
+        return f"releases/{self.folder.name}"
+
+    def stored_shards(self) -> dict[str, Location]:
+        """The shards that are there at their full size, by checksum."""
+        sizes = {f"data/{entry.path}": entry.size for entry in (self.folder / "data").walk()}
+        whole = (shard for shard in self.manifest.shards if sizes.get(shard.path) == shard.bytes)
+        return {shard.sha256: self.folder / shard.path for shard in whole}
+
+    def is_whole(self) -> bool:
+        return len(self.stored_shards()) == len(self.manifest.shards)
+
+
+def is_release(path: Location) -> bool:
+    return (path / LATEST).is_file() or ((path / MANIFEST).is_file() and (path / "data").is_dir())
+
+
+def latest_release(output: Location) -> Release | None:
+    if not (file := output / LATEST).is_file():
+        return None
+    try:
+        name = json.loads(file.read())["release"]
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f'{file} is damaged; it should read like {{"release": "releases/000001"}}') from None
+    return _read(output / name)
+
+
+def open_release(path: Location) -> Release:
+    """A release folder, or the latest release of an output folder."""
+    return latest_release(path) or _read(path)
+
+
+def _read(folder: Location) -> Release:
+    if not (file := folder / MANIFEST).is_file():
+        raise InputError(f"{folder} is not a release: it has no {MANIFEST} or {LATEST}")
+    try:
+        content = TypeAdapter(dict[str, Any]).validate_json(file.read())
+        if content.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise InputError(
+                f"{file} has format {content['format_version']}; upgrade this program to read it"
+            )
+        return Release(folder, TypeAdapter(Manifest).validate_python(content))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise InputError(f"{file} is damaged ({where} {problem['msg']}); restore it from a copy") from None

@@ -1,0 +1,19 @@
+"""Stable hashes, and the randomness that derives from them."""
+
+import dataclasses
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+
+def digest(*parts: Any) -> str:
+    """A hash of JSON values and dataclasses that is the same on every machine."""
+    text = json.dumps(parts, sort_keys=True, default=dataclasses.asdict)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def generator(*parts: Any) -> np.random.Generator:
+    """Randomness that depends on `parts` alone, never on workers, batches or restarts."""
+    return np.random.default_rng(int(digest(*parts), 16))

@@ -1,0 +1,61 @@
+"""A whole recipe, and the sections that belong to no single stage."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from factory.settings.data import ClassSettings, GeometrySettings, InputSettings, SourceSettings
+from factory.settings.fields import key
+from factory.settings.selection import SelectSettings, StyleSettings
+from factory.settings.translator import TranslatorSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputSettings:
+    path: str | None = key(None, "The folder of releases. It is safe to share.")
+    formats: tuple[Literal["parquet", "coco"], ...] = key(
+        ("parquet", "coco"), "What a release holds. Parquet is always written."
+    )
+    image_files: bool | None = key(None, "Write COCO's loose image files; by default up to 100,000 rows.")
+    val_fraction: float = key(
+        0.0,
+        "The share of an unsplit source that becomes `val`, all variants of an image together.",
+        ge=0,
+        lt=1,
+    )
+    shard_images: int | None = key(
+        None, "Source images per new shard, which is one worker's batch; by default set by their size.", ge=1
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkSettings:
+    path: str | None = key(
+        None, "Private state: weights, checkpoints, logs. Default `output.path` + `.work`."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputeSettings:
+    device: Literal["auto", "cpu", "gpu"] = key("auto", "`auto` uses GPUs if the cluster has any.")
+    workers: int | None = key(None, "Workers that train or generate; by default one per GPU or CPU.", ge=1)
+    checkpoint_seconds: float = key(30.0, "The time between a fit's checkpoints.", ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    seed: int = key(0, "Fixes all randomness.", ge=0, lt=2**63)
+    source: SourceSettings = key(SourceSettings, "The labelled images to translate.")
+    target: InputSettings = key(InputSettings, "Unlabelled real frames of the sensor to imitate.")
+    classes: ClassSettings = key(ClassSettings, "Class names.")
+    geometry: GeometrySettings = key(GeometrySettings, "Resizing, cropping and flipping; none by default.")
+    translator: TranslatorSettings = key(TranslatorSettings, "The generator.")
+    styles: StyleSettings = key(StyleSettings, "Candidates per image.")
+    select: SelectSettings = key(SelectSettings, "The choice among them.")
+    output: OutputSettings = key(OutputSettings, "The releases.")
+    work: WorkSettings = key(WorkSettings, "Everything that is not a release.")
+    compute: ComputeSettings = key(ComputeSettings, "Workers and devices.")
+
+    def inputs(self) -> dict[str, InputSettings]:
+        """The input sections that name a path, by section name."""
+        sections = {name: value for name, value in vars(self).items() if isinstance(value, InputSettings)}
+        return {name: section for name, section in sections.items() if section.path is not None}

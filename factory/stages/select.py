@@ -1,0 +1,128 @@
+"""Which of an image's candidates to keep."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from factory.errors import Reject
+from factory.imaging import to_gray
+from factory.labels.model import BACKGROUND, VOID, Labels, Mask
+from factory.metrics.edges import laplacian_of_gaussian
+from factory.metrics.fsim import fsim, shrink_factor
+from factory.metrics.ssim import ssim
+from factory.sample import Sample
+from factory.settings.selection import SelectSettings
+
+STRUCTURE_MARGIN = 0.05  # how far below the median LoG+FSIM a candidate has lost the scene
+VISIBLE_CONTRAST = 0.1  # of the candidate's standard deviation
+CHECKED_OBJECTS = 64  # the largest ones
+SCORED_PIXELS = 8_000_000  # at a time, which bounds memory on large images
+
+
+def select(
+    sample: Sample, candidates: Tensor, rule: SelectSettings, keep: int
+) -> tuple[list[int], list[float]]:
+    """The indices to keep, and every candidate's score. `candidates` may be at FSIM's resolution."""
+    source = torch.from_numpy(to_gray(sample.image)).to(candidates.device)
+    if rule.method == "varied":
+        shrink = shrink_factor(*source.shape)
+        if candidates.shape[1:] == source.shape:
+            candidates = torch.cat([_pool(part, shrink) for part in _parts(candidates)])
+        source = _pool(source[None], shrink)[0]
+
+    scores = _similarity(source, candidates, "log_fsim" if rule.method == "varied" else rule.method)
+    flat = candidates.flatten(1)
+    usable = np.isfinite(scores) & (flat.amax(1) > flat.amin(1)).cpu().numpy()
+    if not usable.any():
+        raise Reject("blank_output", "the translator gave a blank image for every style")
+    scores = np.where(usable, scores, -1.0)
+    if rule.method == "varied":
+        kept = _varied(candidates.cpu().numpy(), scores, usable, sample.labels, shrink, keep)
+    else:
+        kept = np.argsort(-scores, kind="stable")[: min(keep, usable.sum())].tolist()
+    return kept, scores.tolist()
+
+
+def _parts(images: Tensor) -> tuple[Tensor, ...]:
+    return images.split(max(1, SCORED_PIXELS // images[0].numel()))
+
+
+def _pool(images: Tensor, shrink: int) -> Tensor:
+    return images if shrink == 1 else F.avg_pool2d(images.float(), shrink).round().byte()
+
+
+def _similarity(source: Tensor, candidates: Tensor, method: str) -> NDArray[np.float32]:
+    measure = fsim if method.endswith("fsim") else ssim
+    view = laplacian_of_gaussian if method.startswith("log_") else torch.nn.Identity()
+    reference = view(source)
+    return torch.cat([measure(reference, view(part)) for part in _parts(candidates)]).cpu().numpy()
+
+
+def _varied(
+    candidates: NDArray[np.uint8],
+    scores: NDArray[np.float32],
+    usable: NDArray[np.bool_],
+    labels: Labels,
+    shrink: int,
+    keep: int,
+) -> list[int]:
+    """Prefer candidates that keep the structure and hide the fewest objects, each far from those before.
+
+    The best score is not sought: FSIM cannot see polarity and rewards copying the source.
+    """
+    moments = np.array([np.ravel(cv2.meanStdDev(image)) for image in candidates])
+    mean, spread = moments[:, :1], np.maximum(moments[:, 1:], 1e-3)
+    lost = scores < np.median(scores[usable]) - STRUCTURE_MARGIN
+    hidden = np.zeros(len(candidates), int)
+    for region in sorted(_regions(labels), key=lambda mask: -mask.pixels.size)[:CHECKED_OBJECTS]:
+        hidden += _contrast(candidates, region, shrink) < VISIBLE_CONTRAST * spread[:, 0]
+
+    thumbnails = np.stack([cv2.resize(image, (16, 16), interpolation=cv2.INTER_AREA) for image in candidates])
+    looks = (thumbnails.reshape(len(candidates), -1) - mean) / spread
+    distance = np.full(len(candidates), np.inf)
+    remaining = np.flatnonzero(usable).tolist()
+    kept: list[int] = []
+    while remaining and len(kept) < keep:
+        best = min(remaining, key=lambda index: (lost[index], hidden[index], -distance[index]))
+        remaining.remove(best)
+        kept.append(best)
+        distance = np.minimum(distance, np.linalg.norm(looks - looks[best], axis=1))
+    return kept
+
+
+def _regions(labels: Labels) -> Iterator[Mask]:
+    """The labelled objects, or without any the blobs of the semantic map."""
+    for instance in labels.objects:
+        left, top, width, height = map(int, instance.bbox)
+        yield instance.mask or Mask(left, top, np.ones((height, width), bool))
+    if labels.semantic is not None and not labels.objects:
+        labelled = (labels.semantic != BACKGROUND) & (labels.semantic != VOID)
+        for category in np.unique(labels.semantic[labelled]):
+            _, blobs, stats, _ = cv2.connectedComponentsWithStats(
+                (labels.semantic == category).view(np.uint8)
+            )
+            for blob, (left, top, width, height, _) in enumerate(stats[1:], 1):
+                yield Mask(left, top, blobs[top : top + height, left : left + width] == blob)
+
+
+def _contrast(candidates: NDArray[np.uint8], region: Mask, shrink: int) -> NDArray[np.float64]:
+    """How far an object's pixels lie from the mean of its surroundings, in each candidate."""
+    border = 3
+    top, left = region.top // shrink, region.left // shrink
+    above, before = min(border, top), min(border, left)
+    inside = np.pad(region.pixels[::shrink, ::shrink], ((above, border), (before, border)))
+    patches = candidates[:, top - above :, left - before :][:, : inside.shape[0], : inside.shape[1]]
+    inside = inside[: patches.shape[1], : patches.shape[2]].astype(np.uint8)
+    if inside.all() or not inside.any():
+        return np.full(len(candidates), np.inf)
+    outside = 1 - inside
+    contrasts = []
+    for patch in patches:
+        mean, deviation = np.ravel(cv2.meanStdDev(patch, mask=inside))
+        contrasts.append(np.hypot(mean - cv2.mean(patch, outside)[0], deviation))
+    return np.array(contrasts)

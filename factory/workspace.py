@@ -1,0 +1,40 @@
+"""Where a recipe's results go."""
+
+from factory.errors import InputError
+from factory.settings.recipe import Recipe
+from factory.storage import Location, locate
+
+
+def output_folder(recipe: Recipe) -> Location:
+    if recipe.output.path is None:
+        raise InputError("output.path is not set; add output.path=FOLDER")
+    output = _apart_from_inputs(recipe, "output.path", locate(recipe.output.path))
+    for key, path in {"work.path": work_folder(recipe), **_input_paths(recipe)}.items():
+        if output.holds(path):
+            raise InputError(f"{key} ({path}) lies in output.path, which is for sharing; keep them apart")
+    return output
+
+
+def work_folder(recipe: Recipe) -> Location:
+    if recipe.work.path is None and recipe.output.path is None:
+        raise InputError("output.path is not set; add output.path=FOLDER, or work.path=FOLDER")
+    path = recipe.work.path or f"{locate(str(recipe.output.path))}.work"
+    return _apart_from_inputs(recipe, "work.path", locate(path))
+
+
+def _input_paths(recipe: Recipe) -> dict[str, Location]:
+    return {
+        f"{role}.{name}": locate(path)
+        for role, settings in recipe.inputs().items()
+        for name, path in (("path", settings.path), ("images", settings.images))
+        if path
+    }
+
+
+def _apart_from_inputs(recipe: Recipe, key: str, folder: Location) -> Location:
+    if folder.is_file():
+        raise InputError(f"{key}: {folder} is a file; name a folder")
+    for input_key, path in _input_paths(recipe).items():
+        if path.holds(folder):
+            raise InputError(f"{key} ({folder}) lies in {input_key}, and would be read as input; move it")
+    return folder
