@@ -1,7 +1,7 @@
 """The one image decoder and encoder.
 
-Pillow reads every header, so that limits hold before any pixel is decoded. OpenCV decodes the common
-forms, since it is faster and keeps 16-bit colour; Pillow decodes palettes, CMYK and the rest.
+Pillow reads every header, so that limits hold before any pixel is decoded. It also decodes all but JPEG,
+at which OpenCV is faster, and 16-bit colour, of which Pillow keeps only the high byte.
 """
 
 import io
@@ -33,6 +33,7 @@ TURNS = {
 }
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM", "GIF", "JPEG2000")
+_PNG_BIT_DEPTH = 24  # its offset in the file
 _DEEP_GRAY = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
 
@@ -51,7 +52,7 @@ def decode_ids(data: bytes) -> NDArray[np.integer[Any]]:
     """An upright map of ids, from palette indices, gray levels, or colours with three equal channels."""
     with _opened(data) as image:
         orientation = _orientation(image)
-        ids = np.array(image) if image.mode == "P" else _colours(image, data)
+        ids = np.array(image, np.uint8) if image.mode in ("P", "1") else _colours(image, data)
     if ids.ndim == 3:
         if (ids[..., 1:] != ids[..., :1]).any():
             raise Reject("colour_mask", "it holds colours, not class ids; save it as a gray or palette PNG")
@@ -117,13 +118,8 @@ def _orientation(image: Image.Image) -> int:
 
 def _colours(image: Image.Image, data: bytes) -> NDArray[Any]:
     """Gray or RGB pixels at the file's own depth."""
-    if image.format == "TIFF":
-        bits = image.getexif().get(ExifTags.Base.BitsPerSample, 8)
-        use_opencv = image.mode in ("RGB", "RGBA") and np.max(bits) > 8
-    else:
-        use_opencv = image.format in ("JPEG", "PNG", "PPM") and image.mode in ("L", "RGB", "RGBA", "I;16")
-    if use_opencv:
-        channels = cv2.IMREAD_COLOR if image.mode in ("RGB", "RGBA") else cv2.IMREAD_GRAYSCALE
+    if (image.format in ("JPEG", "MPO") and image.mode != "CMYK") or _is_deep_colour(image, data):
+        channels = cv2.IMREAD_GRAYSCALE if image.mode == "L" else cv2.IMREAD_COLOR
         flags = channels | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         if pixels is None:
@@ -136,6 +132,14 @@ def _colours(image: Image.Image, data: bytes) -> NDArray[Any]:
     return np.array(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
 
 
+def _is_deep_colour(image: Image.Image, data: bytes) -> bool:
+    if image.mode not in ("RGB", "RGBA"):
+        return False
+    if image.format == "TIFF":
+        return bool(np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8)) > 8)
+    return image.format == "PNG" and data[_PNG_BIT_DEPTH] > 8
+
+
 def _stretch(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     """Pixels that are not finite stay out of the statistics and become 0."""
     finite = np.isfinite(pixels)
@@ -145,5 +149,9 @@ def _stretch(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     low, high = (float(value) for value in np.percentile(values, STRETCH_PERCENTILES))
     if low == high:
         low, high = float(values.min()), float(values.max())
-    scaled = (np.where(finite, pixels, low).clip(low, high) - low) * (255 / (high - low or 1))
-    return np.rint(scaled).astype(np.uint8)
+    scaled = pixels.astype(np.result_type(pixels, np.float32))
+    scaled[~finite] = low
+    scaled.clip(low, high, out=scaled)
+    scaled -= low
+    scaled *= 255 / (high - low or 1)
+    return np.rint(scaled, out=scaled).astype(np.uint8)

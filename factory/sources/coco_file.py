@@ -2,6 +2,7 @@
 
 import codecs
 import posixpath
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -72,6 +73,10 @@ class CocoFile:
         self._categories = outline.categories
         self.credits = {key: value for key in ("info", "licenses") if (value := getattr(outline, key))}
 
+    @property
+    def is_annotated(self) -> bool:
+        return bool(self._annotations)
+
     @cached_property
     def is_panoptic(self) -> bool:
         return any(header.segments_info != _ABSENT for header, _ in self.annotations(limit=1))
@@ -134,7 +139,7 @@ class FileFinder:
         if name in self._files:
             return self._files[name]
         path = inside_path(name) or ""
-        return self._files.get(path) or self._caseless.get(path.casefold())
+        return self._files.get(path) or self._by_caseless.get(_caseless(path))
 
     def why_missing(self, name: str, reason: str) -> Reject:
         if inside_path(name) is None:
@@ -142,10 +147,11 @@ class FileFinder:
         return Reject(reason, f"no {name} in {self._folder}")
 
     @cached_property
-    def _caseless(self) -> dict[str, Entry | None]:
+    def _by_caseless(self) -> dict[str, Entry | None]:
         entries: dict[str, Entry | None] = {}
         for path, entry in self._files.items():
-            entries[path.casefold()] = None if path.casefold() in entries else entry
+            key = _caseless(path)
+            entries[key] = None if key in entries else entry
         return entries
 
 
@@ -171,6 +177,11 @@ def checked_class(id: Id, class_ids: Container[str]) -> str:
     if id_key(id) not in class_ids:
         raise Reject("unknown_category", f"an annotation has category_id {id}, which `categories` lacks")
     return id_key(id)
+
+
+def _caseless(path: str) -> str:
+    """Windows and macOS take names that differ in case or in how accents are composed for one."""
+    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _is_integer(key: str) -> bool:

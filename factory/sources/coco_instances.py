@@ -87,6 +87,8 @@ class InstanceParser(Parser):
             if len(listed.bbox) != 4 or not all(map(math.isfinite, listed.bbox)):
                 raise Reject("bad_annotation", f"the bbox {listed.bbox} is not x, y, width and height")
             x, y, width, height = listed.bbox
+            if max(listed.bbox) <= 1 and 0 < width < 1 and 0 < height < 1:
+                raise Reject("bad_annotation", f"the bbox {listed.bbox} is in fractions; give it in pixels")
             box = clip_box((x, y, width, height), size)
             if box and box != (x, y, width, height):
                 raw.notes["box_clipped"] += 1

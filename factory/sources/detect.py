@@ -8,6 +8,7 @@ from factory.errors import InputError
 from factory.settings.data import InputSettings
 from factory.sources.coco_file import CocoFile, NotCoco
 from factory.sources.listing import (
+    LABEL_FOLDERS,
     SPLIT_WORD,
     UNSPLIT,
     child_named,
@@ -18,18 +19,15 @@ from factory.sources.listing import (
 )
 from factory.storage import Location, locate
 
-_LABEL_FOLDERS = ("masks", "labels", "annotations", "panoptic", "gt", "gtfine", "segmentationclass")
-_LABEL_SUFFIXES = (".txt", ".xml", ".json")
-
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Part:
-    """One split of a source. `labels` is its mask folder or JSON file, and `images` None if not yet found."""
+    """One split of a source. `labels` is its mask folder or JSON file."""
 
     format: str
-    images: Location | None
+    images: Location
     labels: Location | None = None
     class_list: Location | None = None
     coco: CocoFile | None = None
@@ -56,13 +54,19 @@ def find_parts(settings: InputSettings, role: str, *, labelled: bool) -> list[Pa
         if settings.format not in (None, "images", parts[0].format):
             raise InputError(f"{role}.format is {settings.format}, but {path} is {parts[0].format}")
     elif settings.format == "images" or (settings.format is None and not labelled):
-        parts = _frame_parts(images or path, role, checked=settings.format is None, labelled=False)
-        images = None
+        parts, images = _frame_parts(images or path), None
     else:
         parts = _labelled_parts(path, settings.format, role)
         if not parts:
-            parts = _frame_parts(path, role, checked=True, labelled=True)
+            _refuse_unread_labels(path, role)
+            parts, images = _frame_parts(images or path), None
 
+    if labelled and any(part.coco and part.coco.is_annotated for part in parts):
+        # A split that withholds its labels would pass for one without objects.
+        withheld = [part for part in parts if part.coco and not part.coco.is_annotated]
+        parts = [part for part in parts if part not in withheld]
+        for part in withheld:
+            _leave_out(part.labels)
     splits = [part.split for part in parts]
     if len(set(splits)) < len(splits):
         names = ", ".join(part.spelling for part in parts if splits.count(part.split) > 1)
@@ -95,10 +99,14 @@ def _labelled_parts(folder: Location, format: str | None, role: str) -> list[Par
         else:
             candidates.append(by_split)
         for name in unlabelled:
-            log.warning("%s holds no labels, and is left out", folder / name)
+            _leave_out(folder / name)
     if not candidates and format:
         raise InputError(f"{role}.format is {format}, but {folder} holds no such layout")
     return _only(candidates, folder, role) if candidates else []
+
+
+def _leave_out(split: Location | None) -> None:
+    log.warning("%s holds no labels, and is left out", split)
 
 
 def _only(candidates: list[list[Part]], folder: Location, role: str) -> list[Part]:
@@ -123,26 +131,22 @@ def _layouts_in(folder: Location, format: str | None) -> list[list[Part]]:
         if class_list is None and split_of(folder.name):
             class_list = child_named(folder.parent, "classes.txt")
         if class_list:
-            layouts.append(
-                _mask_parts(Part("masks", child_named(folder, "images"), masks, class_list), masks)
-            )
+            layouts.append(_mask_parts(child_named(folder, "images") or folder / "images", masks, class_list))
         elif not layouts:
             raise InputError(f"{folder} has no classes.txt; write one name per line, that of mask id 0 first")
     return [parts for parts in layouts if format in (None, parts[0].format)]
 
 
-def _mask_parts(whole: Part, masks: Location) -> list[Part]:
-    parts = [
-        replace(
-            whole,
-            images=whole.images and whole.images / name,
-            labels=masks / name,
-            split=split,
-            spelling=name,
-        )
-        for name, split in _wholly_split(masks).items()
+def _mask_parts(images: Location, masks: Location, class_list: Location) -> list[Part]:
+    splits = _wholly_split(masks)
+    if not splits:
+        return [Part("masks", images, masks, class_list)]
+    for name in split_folders(images).keys() - splits.keys():
+        _leave_out(images / name)
+    return [
+        Part("masks", images / name, masks / name, class_list, split=split, spelling=name)
+        for name, split in splits.items()
     ]
-    return parts or [whole]
 
 
 def _json_layouts(folder: Location) -> list[list[Part]]:
@@ -166,42 +170,31 @@ def _json_part(file: Location) -> Part:
     coco = CocoFile(file)
     word = SPLIT_WORD.search(file.name)
     format = "coco_panoptic" if coco.is_panoptic else "coco"
-    return Part(format, None, file, coco=coco, spelling=word[0] if word else "")
+    return Part(format, file.parent, file, coco=coco, spelling=word[0] if word else "")
 
 
-def _frame_parts(folder: Location, role: str, *, checked: bool, labelled: bool) -> list[Part]:
-    """A bare image folder. Unless the recipe says that it is one, it must not look like anything else."""
+def _frame_parts(folder: Location) -> list[Part]:
     top = child_named(folder, "images") or folder
-    parts = [
+    return [
         Part("images", child_named(top / name, "images") or top / name, split=split, spelling=name)
         for name, split in _wholly_split(top).items()
     ] or [Part("images", top)]
-    if checked:
-        # Labels beside the frames would be lost; label folders among them would be taken for frames.
-        places = [part.images for part in parts if part.images]
-        if labelled:
-            places += [folder, *(top / part.spelling for part in parts if part.spelling)]
-        for place in places:
-            if found := _foreign_labels(place, sidecars=labelled):
-                layouts = "images/ + masks/ + classes.txt, or COCO JSON"
-                remedy = f"use {layouts}, or point {role}.path to a folder of frames alone"
+
+
+def _refuse_unread_labels(folder: Location, role: str) -> None:
+    """Labels in another layout would otherwise be lost without a word."""
+    top = child_named(folder, "images") or folder
+    for place in dict.fromkeys((folder, top, *(top / name for name in split_folders(top)))):
+        names = visible_children(place)
+        stems = {name.rpartition(".")[0] for name in names if is_image(name)}
+        for name in names:
+            stem, _, suffix = name.rpartition(".")
+            is_sidecar = suffix.lower() in ("txt", "xml") and stem in stems
+            if is_sidecar or suffix.lower() == "json" or name.lower() in LABEL_FOLDERS:
                 raise InputError(
-                    f"{role}.path: {found} looks like labels in a layout that is not read; {remedy} "
-                    f"(with {role}.format=images if this is one)"
+                    f"{role}.path: {place / name} looks like labels, but is neither COCO JSON nor images/ + "
+                    f"masks/ + classes.txt; convert it, or set {role}.format=images to go without labels"
                 )
-    return parts
-
-
-def _foreign_labels(folder: Location, *, sidecars: bool) -> Location | None:
-    names = visible_children(folder)
-    stems = {name.rpartition(".")[0] for name in names if is_image(name)}
-    for name in names:
-        if name.lower() in _LABEL_FOLDERS:
-            return folder / name
-        is_sidecar = name.lower().endswith(_LABEL_SUFFIXES) and name.rpartition(".")[0] in stems
-        if sidecars and (is_sidecar or name.lower().endswith(".json")):
-            return folder / name
-    return None
 
 
 def _wholly_split(folder: Location) -> dict[str, str]:
@@ -218,10 +211,9 @@ def _image_folder(part: Part, given: Location | None, role: str, *, alone: bool)
         return given / part.spelling
     if given and not alone:
         raise InputError(f"{role}.images: the source has splits, so {given} needs a folder {part.spelling}")
-    folder = given or part.images
-    if folder is None:
-        raise InputError(f"{part.labels} has no images/ beside it; set {role}.images")
-    return folder
+    if not given and not part.images.is_dir():
+        raise InputError(f"{part.images} does not exist; set {role}.images")
+    return given or part.images
 
 
 def _folder_of_listed_images(part: Part, coco: CocoFile, given: Location | None, role: str) -> Location:

@@ -2,13 +2,13 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 import pyarrow as pa
 
 from factory.errors import Reject
 from factory.sources.layout import Listed
+from factory.sources.listing import is_included
 from factory.sources.reader import digest
 
 SCHEMA = pa.schema(
@@ -32,7 +32,7 @@ _ROWS_AT_ONCE = 10_000
 def item_batches(
     rows: Iterable[Listed], split: str, signature: str, include: str | None
 ) -> Iterator[pa.RecordBatch]:
-    wanted = (row for row in rows if include is None or fnmatchcase(row.source_id, include))
+    wanted = (row for row in rows if is_included(row.source_id, include))
     while items := [_item(row, split, signature) for row in itertools.islice(wanted, _ROWS_AT_ONCE)]:
         yield pa.record_batch(list(zip(*items, strict=True)), schema=SCHEMA)
 

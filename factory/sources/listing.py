@@ -1,6 +1,7 @@
 """Which files and folders of a source count, and which names mean a split."""
 
 import re
+from fnmatch import fnmatchcase
 
 from factory.storage import Entry, Location
 
@@ -9,6 +10,7 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm", ".gif", ".jp2"),
     *(".heic", ".heif", ".avif", ".exr", ".dng"),
 )
+LABEL_FOLDERS = ("masks", "labels", "annotations", "panoptic", "gt", "gtfine", "segmentationclass")
 UNSPLIT = "train"
 SPLIT_WORD = re.compile(
     r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test)(?:ing)?)\d*(?![a-z])", re.I
@@ -39,6 +41,10 @@ def is_image(path: str) -> bool:
     return path.lower().endswith(IMAGE_SUFFIXES)
 
 
+def is_included(source_id: str, pattern: str | None) -> bool:
+    return pattern is None or fnmatchcase(source_id, pattern)
+
+
 def split_of(name: str) -> str | None:
     """The split that a name starts with: `valid` and `val2017` are val, `test-night` is test_night."""
     word = SPLIT_WORD.match(name)
@@ -51,5 +57,7 @@ def split_of(name: str) -> str | None:
 
 def split_folders(folder: Location) -> dict[str, str]:
     """The split that each sub-folder's name stands for, where it stands for one."""
-    splits = {name: split_of(name) for name in visible_children(folder)}
-    return {name: split for name, split in splits.items() if split and (folder / name).is_dir()}
+    named = {name: split_of(name) for name in visible_children(folder)}
+    splits = {name: split for name, split in named.items() if split and (folder / name).is_dir()}
+    # Without a plain `train`, `val` or `test` beside it, `train_station` is just a place.
+    return splits if any(map(SPLIT_WORD.fullmatch, splits)) else {}

@@ -24,15 +24,13 @@ _MASK_ENDING = re.compile(r"([_-]mask|\.jpe?g|\.png)$", re.I)
 def index_masks(images: Location, masks: Location, class_list: Location, *, blobs: bool) -> Index:
     names = _read_names(class_list)
     classes = [SourceClass(id, name, blobs, _meaning(id, name)) for id, name in names.items()]
-    real = [found for found in classes if found.means is None]
-    if not real:
+    if all(found.means is not None for found in classes):
         raise InputError(f"{class_list} names no class; write one name per line, that of mask id 0 first")
-    binary = len(classes) == 2 and classes[0].means is not None and [found.id for found in real] == [1]
     return Index(
         images=images,
         masks=masks,
         rows=_pairs(images, masks),
-        parser=MaskParser(blobs, binary),
+        parser=MaskParser(blobs, binary=list(names) == [0, 1]),
         classes=classes,
         kinds=frozenset({"semantic", "panoptic"} | ({"boxes", "instances"} if blobs else set())),
     )
@@ -41,15 +39,15 @@ def index_masks(images: Location, masks: Location, class_list: Location, *, blob
 @dataclass(frozen=True)
 class MaskParser(Parser):
     blobs: bool
-    # With one class, a mask may be white on black rather than 1 on 0.
+    # With only the ids 0 and 1, a mask may be white on black instead.
     binary: bool
 
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
         with blaming("its mask"):
             mask = decode_ids(raw.mask)
         size = raw.checked((mask.shape[1], mask.shape[0]))
-        white = 255 if mask.dtype == np.uint8 else 65535
         values = present_ids(mask)
+        white = 255 if values[-1] <= 255 else 65535
         if self.binary and _is_white_on_black(values, white):
             raw.notes["mask_thresholded"] += not set(values) <= {0, white}
             meant = {value: str(int(value > white // 2)) for value in values}

@@ -9,13 +9,13 @@ import pyarrow as pa
 from factory.errors import InputError
 from factory.labels.model import BACKGROUND, VOID, Category
 from factory.settings.data import ClassSettings, InputSettings, SourceSettings
+from factory.sources.bare import index_frames
 from factory.sources.classes import ClassTable, build_class_table
 from factory.sources.coco_instances import index_instances
 from factory.sources.coco_panoptic import index_panoptic
 from factory.sources.detect import Part, find_parts, panoptic_folder
 from factory.sources.items import item_batches, items_table
-from factory.sources.layout import Index, Listed
-from factory.sources.listing import list_images
+from factory.sources.layout import Index
 from factory.sources.masks import index_masks
 from factory.sources.reader import Reader, SplitReader, digest
 
@@ -49,7 +49,7 @@ def open_source(
     """
     labelled = labelled and settings.format != "images"
     parts = find_parts(settings, role, labelled=labelled)
-    indexes = {part.split: _index(part, settings) if labelled else _frame_index(part) for part in parts}
+    indexes = {part.split: _index(part, settings, role, labelled=labelled) for part in parts}
     filters = settings if labelled and isinstance(settings, SourceSettings) else SourceSettings()
     table = build_class_table(
         # Ids follow the training split's order of classes, whichever other splits there are.
@@ -71,7 +71,7 @@ def open_source(
     ids = sorted({(found.name, table.scene[found], table.published[found]) for found in table.scene})
     decisive = (ids, table.names, sorted(table.things), filters.drop_empty, settings.label_frame)
     fingerprint = digest(repr(decisive).encode())
-    kinds = [index.kinds for split, index in indexes.items()]
+    kinds = [index.kinds for index in indexes.values()]
     return Source(
         format=parts[0].format if labelled else "images",
         categories=table.categories,
@@ -84,20 +84,16 @@ def open_source(
     )
 
 
-def _index(part: Part, settings: InputSettings) -> Index:
+def _index(part: Part, settings: InputSettings, role: str, *, labelled: bool) -> Index:
+    if part.coco and not labelled:
+        return Index(images=part.images, rows=part.coco.rows(part.images, {}), credits=part.coco.credits)
     if part.coco and part.coco.is_panoptic:
         return index_panoptic(part.coco, part.images, panoptic_folder(part.coco.file))
     if part.coco:
         return index_instances(part.coco, part.images)
-    if part.labels and part.class_list:
+    if labelled and part.labels and part.class_list:
         return index_masks(part.images, part.labels, part.class_list, blobs=settings.instances == "blobs")
-    return _frame_index(part)
-
-
-def _frame_index(part: Part) -> Index:
-    if part.coco:
-        return Index(images=part.images, rows=part.coco.rows(part.images, {}), credits=part.coco.credits)
-    return Index(images=part.images, rows=(Listed(entry.path, entry) for entry in list_images(part.images)))
+    return index_frames(part.images, settings, role)
 
 
 def _split_reader(index: Index, table: ClassTable) -> SplitReader:
