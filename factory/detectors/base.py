@@ -1,0 +1,47 @@
+"""What every detector does alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from factory.detectors.prediction import Prediction
+from factory.detectors.restore import Shape
+from factory.detectors.views import View, gray_frame, stack_images, standardised
+from factory.labels.model import Category
+from factory.metrics.metric import Metric
+from factory.sample import Sample
+from factory.settings.detector import ResolvedSettings
+from factory.training.method import Batch
+
+
+class Detector(nn.Module, ABC):
+    network: Any
+
+    def __init__(self, settings: ResolvedSettings, categories: Sequence[Category]) -> None:
+        super().__init__()
+        self.settings = settings
+        self.categories = tuple(categories)
+
+    @abstractmethod
+    def targets(self, views: Sequence[View]) -> Batch:
+        """What `network.losses` takes besides the images."""
+
+    @abstractmethod
+    def metric(self, categories: Sequence[Category]) -> Metric:
+        """The measure of this kind of detector."""
+
+    @abstractmethod
+    def _predict(self, padded: Tensor, seen: Shape, shape: Shape) -> Prediction:
+        """The image, of `shape`, is scaled to `seen` in the top left corner of `padded`."""
+
+    @torch.inference_mode()
+    def predict(self, image: NDArray[np.uint8]) -> Prediction:
+        """`image` is gray or RGB, of any size."""
+        frame = gray_frame(Sample("", image), self.settings.short_side)
+        padded = stack_images([standardised(frame, frame)]).to(next(self.parameters()).device)
+        return self._predict(padded, frame.image.shape, image.shape[:2])

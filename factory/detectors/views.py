@@ -1,0 +1,54 @@
+"""Images as a detector sees them: gray, scaled, standardised, and padded into a batch."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from factory.imaging import to_gray
+from factory.labels.geometry import scale
+from factory.labels.model import Labels
+from factory.models.backbone import STRIDES
+from factory.sample import Sample
+from factory.settings.data import GeometrySettings
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    image: NDArray[np.float32]
+    labels: Labels
+
+
+def gray_frame(frame: Sample, short_side: int) -> Sample:
+    """Scaled, and with only the labels that training reads, since each costs time to move."""
+    labels = Labels(frame.labels.semantic, frame.labels.objects)
+    return scale(
+        Sample(frame.source_id, to_gray(frame.image), labels), GeometrySettings(short_side=short_side)
+    )
+
+
+def standardised(part: Sample, whole: Sample) -> View:
+    """By the mean and deviation of the whole frame, so that a camera's gain and offset do not count."""
+    mean, deviation = (value.item() for value in cv2.meanStdDev(whole.image))
+    return View((part.image.astype(np.float32) - mean) / max(deviation, 1.0), part.labels)
+
+
+def stack_images(views: Sequence[View]) -> Tensor:
+    # One channel, laid out so that the convolutions run channels last.
+    return stack_padded([view.image for view in views], 0)[..., None].permute(0, 3, 1, 2)
+
+
+def stack_padded(maps: Sequence[NDArray[Any]], fill: int) -> Tensor:
+    """Pads below and to the right, to a size that every stride divides, so labels stay aligned."""
+    sides = zip(*(pixels.shape for pixels in maps), strict=True)
+    shape = [math.ceil(max(side) / STRIDES[-1]) * STRIDES[-1] for side in sides]
+    stack = np.full((len(maps), *shape), fill, maps[0].dtype)
+    for layer, pixels in zip(stack, maps, strict=True):
+        layer[: pixels.shape[0], : pixels.shape[1]] = pixels
+    return torch.from_numpy(stack)

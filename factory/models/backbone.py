@@ -1,0 +1,69 @@
+"""A timm network's features of a gray image, and the light pyramid that the small detectors put on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from factory.errors import InputError
+
+STRIDES = (4, 8, 16, 32)
+
+
+class Backbone(nn.Module):
+    """Gives a map at each of the first `levels` of STRIDES; deeper layers are dropped."""
+
+    def __init__(self, name: str, pretrained: bool, levels: int = 3) -> None:
+        super().__init__()
+        unsuitable = InputError(
+            f"the backbone {name} is not a timm network with features at strides {STRIDES}; "
+            "name one such as resnet18.a1_in1k"
+        )
+        if not timm.is_model(name):
+            raise unsuitable
+        try:
+            self.body: Any = timm.create_model(
+                name,
+                pretrained=pretrained,
+                in_chans=1,
+                features_only=True,
+                feature_cls="getter",
+                out_indices=tuple(range(-len(STRIDES), 0))[:levels],
+            )
+        except (OSError, RuntimeError) as error:
+            raise InputError(
+                f"the backbone {name} cannot be loaded ({error}); if the Hugging Face hub is out of reach, "
+                "copy its weights into HF_HOME, or set the detector's `pretrained` to false"
+            ) from error
+        if tuple(self.body.feature_info.reduction()) != STRIDES[:levels]:
+            raise unsuitable
+        self.widths: list[int] = self.body.feature_info.channels()
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return list(self.body(images))
+
+
+def conv_norm_relu(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class LightPyramid(nn.Module):
+    """Merges a backbone's maps from the top down into one, and predicts `outputs` values at stride 4."""
+
+    def __init__(self, widths: Sequence[int], outputs: int, width: int = 48) -> None:
+        super().__init__()
+        self.lateral = nn.ModuleList(nn.Conv2d(inputs, width, 1) for inputs in widths)
+        self.merge = nn.ModuleList(conv_norm_relu(width, width, 3) for _ in widths[:-1])
+        self.output = nn.Conv2d(width, outputs, 1)
+
+    def forward(self, maps: list[Tensor]) -> Tensor:
+        *finer, top = (conv(features) for conv, features in zip(self.lateral, maps, strict=True))
+        for merge, level in zip(self.merge, reversed(finer), strict=True):
+            top = merge(level + F.interpolate(top, size=level.shape[-2:]))
+        return self.output(top)

@@ -1,0 +1,80 @@
+"""The model that is trained on a data set to measure it, and what each preset means."""
+
+import math
+from collections.abc import Set
+from dataclasses import asdict, dataclass, replace
+from typing import Literal
+
+from factory.errors import InputError
+from factory.settings.fields import key
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectorSettings:
+    preset: Literal["auto", "segmenter", "boxes", "panoptic_small", "resnet50"] = key(
+        "auto", "Which model. With `auto` the labels decide. The other keys default to the preset's own."
+    )
+    steps: int | None = key(None, "Training steps.", ge=1)
+    batch: int | None = key(None, "Images in a step, on each worker.", ge=1)
+    short_side: int | None = key(None, "The model sees images scaled to this short side.", ge=64)
+    backbone: str | None = key(None, "The timm name of a convolutional network.")
+    pretrained: bool | None = key(None, "Start from the backbone's published weights, which are downloaded.")
+    rate: float | None = key(None, "The peak learning rate; for `resnet50`, at 16 images a step.", gt=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResolvedSettings(DetectorSettings):
+    """The same keys, with none left open."""
+
+    steps: int
+    batch: int
+    short_side: int
+    backbone: str = "resnet18.a1_in1k"
+    pretrained: bool = True
+    rate: float
+
+
+PRESETS = {
+    "segmenter": ResolvedSettings(steps=400, batch=8, short_side=240, rate=2e-3),
+    "boxes": ResolvedSettings(steps=700, batch=8, short_side=240, rate=2e-3),
+    "panoptic_small": ResolvedSettings(steps=900, batch=4, short_side=240, rate=1e-3),
+    "resnet50": ResolvedSettings(steps=2000, batch=2, short_side=800, backbone="resnet50.a1_in1k", rate=0.02),
+}
+RESNET50_EPOCHS = 12
+
+# The kind of label that each preset needs. `auto` takes the first that fits.
+NEEDS = {"panoptic_small": "instances", "segmenter": "semantic", "boxes": "boxes", "resnet50": "instances"}
+
+
+def resolve(
+    settings: DetectorSettings, kinds: Set[str], *, frames: int = 0, workers: int = 1
+) -> ResolvedSettings:
+    """Choose the preset for the `kinds` of label that training and real data share, and fill its keys.
+
+    `resnet50` trains for 12 epochs of `frames` training images, unless that is too short to warm up.
+    """
+    usable = [preset for preset, kind in NEEDS.items() if kind in kinds]
+    if not usable:
+        raise InputError(
+            "the training data and the real frames share no kind of label; give both masks, or both boxes"
+        )
+    if settings.preset == "auto":
+        settings = replace(settings, preset=usable[0])  # type: ignore[arg-type]
+    if NEEDS[settings.preset] not in kinds:
+        raise InputError(
+            f"the `{settings.preset}` detector needs labels of the kind `{NEEDS[settings.preset]}` "
+            f"in both the training data and the real frames, which share only {', '.join(sorted(kinds))}; "
+            f"use the `{usable[0]}` preset"
+            + (", or set `instances=blobs` on inputs with semantic masks" if "semantic" in kinds else "")
+        )
+    resolved = with_defaults(settings)
+    if settings.preset == "resnet50" and settings.steps is None:
+        steps = math.ceil(RESNET50_EPOCHS * frames / (resolved.batch * workers))
+        return replace(resolved, steps=max(steps, resolved.steps))
+    return resolved
+
+
+def with_defaults(settings: DetectorSettings) -> ResolvedSettings:
+    """Fill the open keys of settings whose preset is already chosen."""
+    given = {name: value for name, value in asdict(settings).items() if value is not None}
+    return replace(PRESETS[settings.preset], **given)

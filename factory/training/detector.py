@@ -1,0 +1,64 @@
+"""How a detector is fitted."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from factory.detectors.base import Detector
+from factory.detectors.build import build_detector
+from factory.detectors.views import gray_frame, stack_images
+from factory.labels.model import Category
+from factory.sample import Sample
+from factory.settings.detector import RESNET50_EPOCHS, DetectorSettings, with_defaults
+from factory.training.augmentation import whole_view, window_view
+from factory.training.method import Batch, Method, Phase
+
+WINDOW = 128 / 240  # the side of a training window, as a share of the image's short side
+
+
+class DetectorMethod(Method):
+    """`frames` is indexed afresh for every draw, so it may be a buffer over a stream."""
+
+    def __init__(
+        self, settings: DetectorSettings, categories: Sequence[Category], frames: Sequence[Sample]
+    ) -> None:
+        super().__init__()
+        self.settings = with_defaults(settings)
+        self.steps = self.settings.steps
+        self.frames = frames
+        self.published = settings.preset == "resnet50"
+        self.detector = build_detector(settings, categories, pretrained=self.settings.pretrained).train()
+
+    def phases(self) -> list[Phase]:
+        network, rate = self.detector.network, self.settings.rate
+        if self.published:
+            workers = dist.get_world_size() if dist.is_initialized() else 1
+            rate *= self.settings.batch * workers / 16
+            sgd = torch.optim.SGD(network.parameters(), rate, momentum=0.9, weight_decay=1e-4)
+            return [Phase(network, sgd, lambda batch: network.losses(**batch), self._stepped_rate)]
+        adam = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.01, fused=True)
+        return [Phase(network, adam, lambda batch: network.losses(**batch), self._cosine_rate)]
+
+    def batch(self, step: int, rng: np.random.Generator) -> Batch:
+        short_side = self.settings.short_side
+        drawn = (self.frames[int(rng.integers(len(self.frames)))] for _ in range(self.settings.batch))
+        if self.published:
+            views = [whole_view(gray_frame(frame, short_side), rng) for frame in drawn]
+        else:
+            window = 32 * max(2, round(WINDOW * short_side / 32))
+            views = [window_view(gray_frame(frame, short_side), window, rng) for frame in drawn]
+        return {"images": stack_images(views), **self.detector.targets(views)}
+
+    def finish(self, rng: np.random.Generator) -> Detector:
+        return self.detector
+
+    def _stepped_rate(self, step: int) -> float:
+        """500 steps of warm-up, and a tenth after the 8th and the 11th of 12 epochs."""
+        epoch = RESNET50_EPOCHS * step / self.steps
+        return min(1, (step + 1) / min(500, self.steps / 4)) * 0.1 ** ((epoch >= 8) + (epoch >= 11))
+
+    def _cosine_rate(self, step: int) -> float:
+        return min(1, 10 * (step + 1) / self.steps) * (1 + math.cos(math.pi * step / self.steps)) / 2
