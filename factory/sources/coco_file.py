@@ -18,6 +18,7 @@ from factory.storage import Entry, Location
 
 T = TypeVar("T")
 Id = int | float | str
+Flag = bool | float | None
 _ABSENT = msgspec.Raw(b"null")
 
 
@@ -31,7 +32,7 @@ class _Image(msgspec.Struct, gc=False):
 class _Category(msgspec.Struct):
     id: Id
     name: str | int
-    isthing: bool | None = None
+    isthing: Flag = None
 
 
 class _Outline(msgspec.Struct):
@@ -121,7 +122,7 @@ class CocoFile:
                 problem = files.why_missing(name, "missing_image")
             elif repeats or id_counts[key] > 1:
                 problem = Reject("duplicate_image", f"{self.file} lists its name or id twice; list it once")
-            annotations = b"[%b]" % b",".join(grouped.get(key, ()))
+            annotations = grouped.get(key, ())
             yield Listed(name, entry, None, annotations, image.width or 0, image.height or 0, problem)
         for key in grouped.keys() - id_counts.keys():
             problem = Reject("missing_image", f"{self.file} annotates this id, but `images` lacks it")

@@ -13,7 +13,7 @@ from factory.labels.derive import from_boxes, from_instances
 from factory.labels.geometry import clip_box
 from factory.labels.model import BACKGROUND, Instance, Labels, Mask, Size
 from factory.labels.rle import decode_mask, rasterise
-from factory.sources.coco_file import CocoFile, Id, checked_class, id_key, parse_annotations
+from factory.sources.coco_file import CocoFile, Flag, Id, checked_class, id_key, parse_annotations
 from factory.sources.layout import Index, Parsed, Parser, RawLabels
 from factory.storage import Location
 
@@ -29,7 +29,7 @@ class _Object(msgspec.Struct):
     category_id: Id
     bbox: list[float] | None = None
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: Flag = None
     segmentation: list[list[float] | float] | _RunLengths | None = None
 
 

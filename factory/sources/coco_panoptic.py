@@ -12,7 +12,7 @@ from factory.labels.derive import from_segments
 from factory.labels.idmaps import IdMap, present_ids
 from factory.labels.model import Labels, Segment
 from factory.labels.panoptic import rgb_to_ids
-from factory.sources.coco_file import CocoFile, FileFinder, Id, checked_class, id_key, parse_annotations
+from factory.sources.coco_file import CocoFile, FileFinder, Flag, Id, checked_class, id_key, parse_annotations
 from factory.sources.layout import Index, Listed, Parsed, Parser, RawLabels, blaming
 from factory.storage import Location
 
@@ -24,7 +24,7 @@ class _Named(msgspec.Struct):
 class _Segment(msgspec.Struct):
     id: int
     category_id: Id
-    iscrowd: bool | None = None
+    iscrowd: Flag = None
 
 
 class _Annotation(msgspec.Struct):
@@ -86,7 +86,7 @@ def _with_masks(rows: Iterable[Listed], masks: Location) -> Iterator[Listed]:
     for row in rows:
         try:
             if row.problem is None:
-                named = parse_annotations(row.annotations, list[_Named])
+                named = parse_annotations(row.annotations_json(), list[_Named])
                 if len(named) != 1:
                     reason = "bad_annotation" if named else "missing_mask"
                     raise Reject(reason, f"it has {len(named)} panoptic annotations, and needs one")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from factory.errors import InputError
 from factory.settings.data import InputSettings
+from factory.sources.class_list import HOW_TO_LIST
 from factory.sources.coco_file import CocoFile, NotCoco
 from factory.sources.listing import (
     LABEL_FOLDERS,
@@ -133,7 +134,7 @@ def _layouts_in(folder: Location, format: str | None) -> list[list[Part]]:
         if class_list:
             layouts.append(_mask_parts(child_named(folder, "images") or folder / "images", masks, class_list))
         elif not layouts:
-            raise InputError(f"{folder} has no classes.txt; write one name per line, that of mask id 0 first")
+            raise InputError(f"{folder} has no classes.txt; {HOW_TO_LIST}")
     return [parts for parts in layouts if format in (None, parts[0].format)]
 
 

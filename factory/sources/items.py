@@ -32,15 +32,11 @@ _ROWS_AT_ONCE = 10_000
 def item_batches(
     rows: Iterable[Listed], split: str, signature: str, include: str | None
 ) -> Iterator[pa.RecordBatch]:
-    wanted = (row for row in rows if is_included(row.source_id, include))
+    """One split's items by `source_id`. Sorting them here spares two copies of all annotations."""
+    included = (row for row in rows if is_included(row.source_id, include))
+    wanted = iter(sorted(included, key=lambda row: _printable(row.source_id)))
     while items := [_item(row, split, signature) for row in itertools.islice(wanted, _ROWS_AT_ONCE)]:
         yield pa.record_batch(list(zip(*items, strict=True)), schema=SCHEMA)
-
-
-def items_table(batches: Iterable[pa.RecordBatch]) -> pa.Table:
-    return pa.Table.from_batches(batches, SCHEMA).sort_by(
-        [("split", "ascending"), ("source_id", "ascending")]
-    )
 
 
 def _item(row: Listed, split: str, signature: str) -> tuple[Any, ...]:
@@ -51,9 +47,10 @@ def _item(row: Listed, split: str, signature: str) -> tuple[Any, ...]:
     mask = row.mask and _printable(row.mask.path)
     reason, detail = (problem.reason, _printable(problem.detail)) if problem else (None, None)
     state = repr((signature, [entry.stamp for entry in files], mask, row.width, row.height, reason))
-    stamp = digest(state.encode(), row.annotations)[:24]
+    annotations = row.annotations_json()
+    stamp = digest(state.encode(), annotations)[:24]
     size = sum(entry.size for entry in files)
-    return source_id, split, size, stamp, mask, row.annotations, row.width, row.height, reason, detail
+    return source_id, split, size, stamp, mask, annotations, row.width, row.height, reason, detail
 
 
 def _printable(text: str) -> str:

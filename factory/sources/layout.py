@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import msgspec
+
 from factory.errors import Reject
 from factory.labels.model import Labels, Size
 from factory.sources.classes import SourceClass
@@ -18,10 +20,13 @@ class Listed(NamedTuple):
     source_id: str
     image: Entry | None = None
     mask: Entry | None = None
-    annotations: bytes = b""
+    annotations: Sequence[msgspec.Raw] = ()
     width: int = 0
     height: int = 0
     problem: Reject | None = None
+
+    def annotations_json(self) -> bytes:
+        return b"[%b]" % b",".join(self.annotations)
 
 
 @dataclass(frozen=True)

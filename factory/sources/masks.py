@@ -12,20 +12,20 @@ from factory.imaging import decode_ids
 from factory.labels.derive import from_blobs, from_semantic
 from factory.labels.idmaps import present_ids, replace_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
+from factory.sources.class_list import HOW_TO_LIST, read_class_list
 from factory.sources.classes import SourceClass, meaning_of
 from factory.sources.layout import Index, Listed, Parsed, Parser, RawLabels, blaming
 from factory.sources.listing import list_images
 from factory.storage import Entry, Location
 
-_NUMBERED_LINE = re.compile(r"(\d+)(?:\s*[:,;=]\s*|\s+)(\S.*)")
 _MASK_ENDING = re.compile(r"([_-]mask|\.jpe?g|\.png)$", re.I)
 
 
 def index_masks(images: Location, masks: Location, class_list: Location, *, blobs: bool) -> Index:
-    names = _read_names(class_list)
+    names = read_class_list(class_list)
     classes = [SourceClass(id, name, blobs, _meaning(id, name)) for id, name in names.items()]
     if all(found.means is not None for found in classes):
-        raise InputError(f"{class_list} names no class; write one name per line, that of mask id 0 first")
+        raise InputError(f"{class_list} names no class; {HOW_TO_LIST}")
     return Index(
         images=images,
         masks=masks,
@@ -78,31 +78,6 @@ def _is_white_on_black(values: list[int], white: int) -> bool:
 def _meaning(id: int, name: str) -> int | None:
     meaning = meaning_of(name)
     return BACKGROUND if id == 0 and meaning is not None else meaning
-
-
-def _read_names(file: Location) -> dict[int, str]:
-    """Class names by mask id, from lines of `name` or of `id name`."""
-    try:
-        text = file.read().decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
-    lines = {number: line.strip() for number, line in enumerate(text.rstrip().splitlines(), 1)}
-    lines = {number: line for number, line in lines.items() if not line.startswith("#")}
-    numbered = [_NUMBERED_LINE.fullmatch(line) for line in lines.values() if line]
-    if all(numbered):
-        names = {int(match[1]): match[2] for match in numbered if match}
-        if len(names) < len(numbered):
-            raise InputError(f"{file} lists a mask id twice; give each id one line")
-        return {0: "background"} | dict(sorted(names.items()))
-    for number, line in lines.items():
-        if not line:
-            raise InputError(f"{file}, line {number} is empty, so later ids are unclear; remove or name it")
-    listed = list(lines.values())
-    if listed[0] == "__ignore__":  # LabelMe's id -1
-        del listed[0]
-    if len(listed) == 1:
-        listed.insert(0, "background")
-    return dict(enumerate(listed))
 
 
 def _pairs(images: Location, masks: Location) -> Iterator[Listed]:

@@ -14,7 +14,7 @@ from factory.sources.classes import ClassTable, build_class_table
 from factory.sources.coco_instances import index_instances
 from factory.sources.coco_panoptic import index_panoptic
 from factory.sources.detect import Part, find_parts, panoptic_folder
-from factory.sources.items import item_batches, items_table
+from factory.sources.items import SCHEMA, item_batches
 from factory.sources.layout import Index
 from factory.sources.masks import index_masks
 from factory.sources.reader import Reader, SplitReader, digest
@@ -61,11 +61,12 @@ def open_source(
         role=role,
     )
     splits = {split: _split_reader(index, table) for split, index in indexes.items()}
-    items = items_table(
+    batches = (
         batch
-        for split, index in indexes.items()
-        for batch in item_batches(index.rows, split, splits[split].signature, settings.include)
+        for split in sorted(indexes)
+        for batch in item_batches(indexes[split].rows, split, splits[split].signature, settings.include)
     )
+    items = pa.Table.from_batches(batches, SCHEMA)
     _check_usable(items, parts, settings, role)
 
     ids = sorted({(found.name, table.scene[found], table.published[found]) for found in table.scene})

@@ -1,0 +1,54 @@
+"""`classes.txt`: the class names of a folder of masks."""
+
+import re
+
+from factory.errors import InputError
+from factory.sources.classes import meaning_of
+from factory.storage import Location
+
+HOW_TO_LIST = "write one name per line, that of mask id 0 first, or lines of `id name`"
+
+_NUMBERED_LINE = re.compile(r"(\d+)(?:\s*[:,;=]\s*|\s+)(\S.*)")
+_HEADING = re.compile(r"(?:(?:id|index|names?|class(?:es)?|labels?|category|categories)[\W_]*)+", re.I)
+_COLUMN_BREAK = re.compile(r"[,;:=|\t]")
+
+
+def read_class_list(file: Location) -> dict[int, str]:
+    """Class names by mask id. Whatever might shift the ids is refused."""
+    try:
+        text = file.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    lines = {number: line.strip() for number, line in enumerate(text.rstrip().splitlines(), 1)}
+    lines = {number: line for number, line in lines.items() if not line.startswith("#")}
+    matches = [_NUMBERED_LINE.fullmatch(line) for line in lines.values() if line]
+    if all(matches):
+        names = {int(match[1]): match[2] for match in matches if match}
+        if len(names) < len(matches):
+            raise InputError(f"{file} lists a mask id twice; give each id one line")
+    else:
+        names = _by_position(file, lines)
+    _refuse_columns(file, list(names.values()))
+    return {0: "background"} | dict(sorted(names.items()))
+
+
+def _by_position(file: Location, lines: dict[int, str]) -> dict[int, str]:
+    for number, line in lines.items():
+        if not line:
+            raise InputError(f"{file}, line {number} is empty, so later ids are unclear; remove or name it")
+    names = list(lines.values())
+    if _HEADING.fullmatch(names[0]):
+        raise InputError(f"{file}: {names[0]!r} looks like a heading; {HOW_TO_LIST}")
+    if names[0] == "__ignore__":  # LabelMe's id -1
+        del names[0]
+    # A lone class is what a binary mask marks.
+    return dict(enumerate(names, 1 if len(names) == 1 else 0))
+
+
+def _refuse_columns(file: Location, names: list[str]) -> None:
+    """A name may hold a comma or a number, but not all names, nor that of the background."""
+    all_broken = all(map(_COLUMN_BREAK.search, names))
+    for name in names:
+        bare = re.sub(r"[\W\d]+", " ", name)
+        if all_broken or (meaning_of(name) is None and meaning_of(bare) is not None):
+            raise InputError(f"{file}: {name!r} is more than a name; {HOW_TO_LIST}")
