@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from benchmarks.baseline import Baseline
+from factory.imaging import decode_image, encode_png
 from factory.models.blocks import normalise
 from factory.models.cyclegan import Generator
 from factory.models.discriminator import Discriminator, munit_critic, patchgan_critic
@@ -12,6 +13,8 @@ from factory.models.munit import ContentEncoder, Decoder, StyleEncoder
 from factory.models.munit_inference import ContentDecoder
 from factory.sample import Sample
 from factory.settings.gan import EdgeMunitSettings
+from factory.settings.selection import SelectSettings, StyleSettings
+from factory.stages.translate import draw_styles, translate
 from factory.translators.gan import EdgeMunit
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -116,3 +119,13 @@ def test_an_odd_size_stays_aligned_with_its_labels():
     extended = cv2.copyMakeBorder(image, 0, 3, 0, 2, cv2.BORDER_REFLECT_101)
     odd, whole = (translator.encode(Sample("scene", pixels))(styles, 1) for pixels in (image, extended))
     assert torch.equal(odd, whole[:, :37, :50])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_published_pipeline_keeps_the_same_candidate(device):
+    translator, image = EdgeMunit(EdgeMunitSettings(width=8)).to(device), photograph(64, 80)
+    styles = torch.from_numpy(draw_styles(0, "scene", 5, translator.style_size))
+    published, _ = Baseline(translator.state_dict()).run(encode_png(image), styles)
+    rule = SelectSettings(method="log_fsim")
+    (kept,) = translate(Sample("scene", image), translator, StyleSettings(sample=5, keep=1), rule, 0)
+    assert cv2.PSNR(kept.image, decode_image(published)) >= 40
