@@ -7,38 +7,40 @@ import traceback
 from collections.abc import Sequence
 from contextlib import closing
 from importlib import import_module
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from factory.errors import FactoryError, InputError
 
-RECIPE = "a recipe file, or the name of a shipped recipe such as rgb_to_thermal"
-RELEASE = "a release, or an output folder, meaning its latest"
-# name: (help, positional arguments, whether it takes overrides, whether it has a dry run)
-COMMANDS: dict[str, tuple[str, dict[str, str], bool, bool]] = {
-    "run": (
-        "fit what is missing, generate and publish; the same command resumes",
-        {"recipe": RECIPE},
-        True,
-        True,
+RECIPE = {"recipe": "a recipe file, or the name of a shipped recipe such as rgb_to_thermal"}
+RELEASE = {"release": "a release, or an output folder, meaning its latest"}
+
+
+class Command(NamedTuple):
+    summary: str
+    positionals: dict[str, str]
+    overrides: bool = True
+    dry_run: bool = False
+
+
+# Each is the function of its name, in the module of its name in factory.commands.
+COMMANDS = {
+    "run": Command(
+        "fit what is missing, generate, evaluate, publish; resumes if run again", RECIPE, dry_run=True
     ),
-    "train": ("fit the translator alone", {"recipe": RECIPE}, True, True),
-    "inspect": (
-        "what a source or release holds, and what is wrong with it",
-        {"path": "a source or a release"},
-        True,
-        False,
+    "train": Command("fit the translator alone", RECIPE, dry_run=True),
+    "evaluate": Command("what a model trained on a release scores on real frames", RELEASE),
+    "predict": Command(
+        "run a fitted detector, and write COCO results and overlays",
+        {"model": "a detector's weights file", "images": "a folder of images, or a COCO file"},
     ),
-    "verify": (
-        "check a release's checksums, counts, and labels against pixels",
-        {"release": RELEASE},
-        False,
-        False,
+    "inspect": Command(
+        "what a source or release holds, and what is wrong with it", {"path": "a source or a release"}
     ),
-    "demo": (
-        "draw a small labelled scene set and run the whole job on it",
-        {"folder": "where to put it all"},
-        True,
-        False,
+    "verify": Command(
+        "check a release's checksums, counts, and labels against pixels", RELEASE, overrides=False
+    ),
+    "demo": Command(
+        "draw a few labelled scenes and run the whole job on them", {"folder": "where to put it all"}
     ),
 }
 INTERRUPTED = 130
@@ -53,7 +55,8 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="factory",
         description="Labelled data sets for sensors that have none.",
-        epilog="exit status: 0 done, 1 failed, 2 wrong command, recipe or input, 4 another run holds the output",
+        epilog="exit status: 0 done, 1 failed, 2 wrong command, recipe or input, 3 refused by the gate, "
+        "4 another run holds the output",
     )
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

@@ -30,7 +30,7 @@ class Console:
 
     @contextmanager
     def progress(self, title: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
-        """Yields a function that takes the amount done. The rate counts from its first call."""
+        """Yields a function that takes the amount done. The rate counts from when that first grows."""
         columns = TextColumn(title, markup=False), BarColumn(), TextColumn("{task.description}")
         live = self._rich.is_terminal
         bar = Progress(*columns, console=self._rich, redirect_stdout=False, redirect_stderr=False)
@@ -40,10 +40,12 @@ class Console:
 
         def update(done: int) -> None:
             nonlocal origin, logged, shown
+            now = time.monotonic()
+            if origin is None or done <= origin[1]:
+                origin = now, done
             if done == shown:
                 return
-            now, shown = time.monotonic(), done
-            origin = origin or (now, done)
+            shown = done
             text = f"{done}/{total} {unit}"
             if done > origin[1]:
                 rate = (done - origin[1]) / (now - origin[0])

@@ -24,7 +24,7 @@ NULLS = ("", "null", "Null", "NULL", "~")
 class _TextLoader(yaml.BaseLoader):
     """Keeps every scalar as text for the schema to convert: a class may be named `no`, a folder `007`."""
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         if self.check_event(yaml.AliasEvent):
             raise yaml.MarkedYAMLError(problem="write aliases out in full", problem_mark=self.get_mark())
         return super().compose_node(parent, index)
@@ -46,12 +46,19 @@ def shipped_recipes() -> list[str]:
 
 def load_recipe(name: str | None, overrides: Sequence[str] = ()) -> Recipe:
     """The recipe in the file or shipped recipe `name`, or the defaults, with the overrides applied."""
-    values = dict(_flatten(_read(name))) if name else {}
+    return build_recipe(_read(name) if name else {}, overrides)
+
+
+def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> Recipe:
+    values = dict(_flatten(sections))
     for override in overrides:
         key, equals, text = override.partition("=")
         if not equals:
             raise InputError(f"`{override}` is not an override; write it as key=value")
-        values[key.strip()] = text
+        key = key.strip()
+        values = {name: value for name, value in values.items() if not name.startswith(f"{key}.")} | {
+            key: text
+        }
 
     translator = {key: values.pop(key) for key in list(values) if key.startswith("translator.")}
     recipe = _build(Recipe, values)
@@ -126,8 +133,10 @@ def _build(section: type[Settings], values: Mapping[str, Any], prefix: str = "")
             (k for k, t in types.items() if get_origin(t) is dict and key.startswith(f"{k}.")), ""
         ):
             path = [*table.removeprefix(prefix).split("."), key.removeprefix(f"{table}.")]
-        elif value == "" and any(known.startswith(f"{key}.") for known in types):
-            continue  # a section whose keys are all commented out
+        elif inner := next((known for known in types if known.startswith(f"{key}.")), ""):
+            if value not in NULLS:  # else its keys are all commented out
+                raise InputError(f"`{key}` is a section; set one of its keys, such as `{inner}`")
+            continue
         else:
             preset = f" for preset `{values['translator.preset']}`" if prefix else ""
             raise InputError(f"unknown key `{key}`{preset}; did you mean `{_nearest(key, types)}`?")
@@ -150,9 +159,10 @@ def _convert(key: str, value: Any, annotation: Any) -> Any:
     options = (annotation, *get_args(annotation))
     if type(None) in options and value in NULLS:
         return None
-    if dict in map(get_origin, options):
+    containers: list[Any] = [get_origin(option) for option in options]
+    if dict in containers:
         return _parse(value if value.startswith("{") else f"{{{value}}}", key)
-    if tuple in map(get_origin, options):
+    if tuple in containers:
         return _parse(value if value.startswith("[") else f"[{value}]", key)
     return value
 

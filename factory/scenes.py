@@ -57,7 +57,7 @@ class Scene:
                 self._disc(
                     (x + dx, 0.65 * horizon + dy),
                     0.1 * horizon,
-                    (45, rng.integers(90, 150), 45),
+                    (45, int(rng.integers(90, 150)), 45),
                     rng.integers(72, 86),
                 )
         for x in np.arange(0, width, width / 6):

@@ -89,7 +89,7 @@ class Location(ABC):
 
     def sha256(self) -> str:
         with self.open() as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[call-overload]
 
     def write(self, data: bytes) -> None:
         with self.writer() as stream:

@@ -1,9 +1,16 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
 
+from factory.cli import main
+from factory.engine.start import start_local
+from factory.scenes import write_scenes
+from factory.storage import locate
+
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ.pop("RAY_ADDRESS", None)
 
 
 @pytest.fixture(scope="session")
@@ -12,6 +19,46 @@ def data():
     if "FACTORY_TEST_DATA" not in os.environ:
         pytest.skip("set FACTORY_TEST_DATA to the folder of real data sets")
     return Path(os.environ["FACTORY_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """One local Ray for all tests, as starting it takes seconds."""
+    with start_local(cpus=2):
+        yield
+
+
+@pytest.fixture
+def factory(capfd):
+    """Runs a command in this process, checks its exit status, and returns its JSON with what it said."""
+
+    def command(*words, status=0):
+        capfd.readouterr()
+        exit_status = main([*map(str, words), "--json"])
+        printed = capfd.readouterr()
+        assert exit_status == status, printed.err
+        # Between commands, the shared cluster's own lines go to standard output too.
+        (line,) = (line for line in printed.out.splitlines() if line.startswith("{"))
+        return json.loads(line) | {"said": printed.err}
+
+    return command
+
+
+@pytest.fixture
+def scenes(tmp_path):
+    write_scenes(locate(tmp_path / "scenes"), 6, size=(96, 72))
+    return tmp_path / "scenes"
+
+
+@pytest.fixture
+def run(factory, cluster, scenes, tmp_path):
+    """`factory run` from `scenes` to `out`, unless the keys say otherwise."""
+
+    def command(*keys, status=0):
+        paths = f"source.path={scenes}", f"output.path={tmp_path / 'out'}"
+        return factory("run", "rgb_to_thermal", *paths, "output.formats=[parquet]", *keys, status=status)
+
+    return command
 
 
 def pytest_runtest_setup(item):

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from factory.commands.result import Result, columns
+from factory.commands.result import Result, columns, scores_text
 from factory.console import Console
 from factory.errors import Reject
 from factory.labels.idmaps import present_ids
@@ -125,6 +125,7 @@ def _release(release: Release) -> Result:
         *_summary(data),
         columns([("id", "class"), *((category.id, category.name) for category in manifest.categories)]),
         *rejects.lines("Rejected"),
+        *([scores_text(manifest.scores)] if manifest.scores else []),
     ]
     if not release.is_whole():
         lines.append("Some shards are missing or cut short; `factory verify` names them.")

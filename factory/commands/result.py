@@ -1,8 +1,10 @@
 """What a command hands back."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from factory.evaluation.scores import score_table
 
 
 @dataclass(frozen=True)
@@ -17,3 +19,7 @@ def columns(rows: Iterable[Sequence[object]]) -> str:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)
+
+
+def scores_text(scores: Mapping[str, Any]) -> str:
+    return "\n\n".join(columns(score_table(role, entry)) for role, entry in scores.items())

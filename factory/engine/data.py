@@ -1,7 +1,7 @@
 """Streaming units of work through Ray Data."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -31,7 +31,7 @@ def map_units(
     build: Callable[[], Callable[[Unit], Result]], units: Sequence[Unit], workers: Workers
 ) -> Iterator[Result]:
     """Run each unit through a pool of actors that each call `build` once; results come in any order."""
-    quieten()
+    _quieten()
     dataset = ray.data.from_arrow([_packed([unit]) for unit in units]).map_batches(
         _Actor,
         fn_constructor_args=(build,),
@@ -53,7 +53,28 @@ def map_units(
         raise explain(error) from error
 
 
-def quieten() -> None:
+def stream(loaders: Sequence[Callable[[], Iterable[Result]]]) -> Iterator[Result]:
+    """What the loaders yield, in order, made ahead by Ray Data's tasks."""
+    _quieten()
+    ray.data.DataContext.get_current().execution_options.preserve_order = True
+    dataset = ray.data.from_arrow([_packed([loader]) for loader in loaders]).map_batches(
+        _load,
+        batch_size=1,
+        batch_format="pyarrow",
+        compute=ray.data.TaskPoolStrategy(size=1),
+        num_cpus=0,  # the training workers that wait for these may hold every CPU
+    )
+    for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow"):
+        yield from _unpacked(batch)
+
+
+def _load(batch: pa.Table) -> Iterator[pa.Table]:
+    for loader in _unpacked(batch):
+        for value in loader():
+            yield _packed([value])
+
+
+def _quieten() -> None:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False

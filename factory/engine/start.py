@@ -48,6 +48,7 @@ def start_local(cpus: int | None = None) -> Iterator[None]:
         "HOME": str(Path.home()),  # for the model cache and credentials
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "NCCL_SOCKET_IFNAME": "lo",
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process that one machine has no use for
     }
     with ExitStack() as stack:
         # Ray asks the cloud providers' metadata addresses where it runs, unless this file exists.

@@ -1,15 +1,12 @@
 """Running training jobs on Ray Train's workers."""
 
-import socket
 import uuid
 from collections.abc import Callable, Sequence
 from functools import partial
 from multiprocessing.pool import ThreadPool
 
-import ray
 import ray.train
 from ray.train.backend import Backend, BackendConfig
-from ray.train.collective import broadcast_from_rank_zero
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from factory.engine.failures import WorkerError, explain
@@ -67,23 +64,14 @@ class _OwnGroupConfig(BackendConfig):
 
 def _on_worker(job: Job, gpu: bool) -> None:
     import torch
-    import torch.distributed as dist
     from ray.train.torch import get_device
 
+    from factory.engine.group import process_group
     from factory.threads import use_threads
 
     use_threads(1)
     device = get_device()
     if gpu:
         torch.cuda.set_device(device)
-    context = ray.train.get_context()
-    rank, size = context.get_world_rank(), context.get_world_size()
-    if size > 1:
-        listener = socket.create_server((ray.util.get_node_ip_address(), 0)) if rank == 0 else None
-        host, port = broadcast_from_rank_zero(listener and listener.getsockname())
-        store = dist.TCPStore(host, port, size, rank == 0, master_listen_fd=listener and listener.detach())
-        dist.init_process_group("nccl" if gpu else "gloo", store=store, rank=rank, world_size=size)
-    job(str(device))
-    if size > 1:
-        dist.barrier()
-        dist.destroy_process_group()
+    with process_group("nccl" if gpu else "gloo"):
+        job(str(device))

@@ -49,7 +49,7 @@ def draft_release(
     if not len(written):
         first = rejects.slice(0, 1).to_pylist()[0]
         raise InputError(
-            f"all {len(rejects)} source items were rejected, the first as {first['reason']}: {first['detail']}"
+            f"all {len(rejects)} items were rejected, the first as {first['reason']}: {first['detail']}"
         )
 
     shards = _shards(written)

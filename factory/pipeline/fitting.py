@@ -58,7 +58,7 @@ class Fitting:
     def _look_up(self, inputs: dict[str, Source]) -> None:
         recipe = self.recipe
         items = {role: split_or_all(source, "train") for role, source in inputs.items()}
-        self._frames = [Frames(inputs[role].reader, items[role], recipe.geometry) for role in inputs]
+        self.frames = {role: Frames(inputs[role].reader, items[role], recipe.geometry) for role in inputs}
         self._data = {role: fingerprint(table, "source_id", "stamp") for role, table in items.items()}
         camera = [path and str(locate(path)) for path in (recipe.target.path, recipe.target.images)]
         scale = recipe.geometry.short_side, recipe.geometry.size
@@ -80,7 +80,7 @@ class Fitting:
                 )
             return self.model
 
-        job = TranslatorJob(self.recipe, *self._frames, folder=self._record.parent / digest(self._data))
+        job = TranslatorJob(self.recipe, **self.frames, folder=self._record.parent / digest(self._data))
         if not (job.folder / WEIGHTS).is_file():
             steps, history = own_settings(self.recipe.translator)["steps"], History(job.folder)
             session.train("Fitting the translator", [job], steps, history.step)
@@ -104,7 +104,7 @@ class TranslatorJob:
 
     def __call__(self, device: str) -> None:
         from factory.training.checkpoint import save_tensors
-        from factory.training.loop import fit, is_first_worker
+        from factory.training.loop import fit, rank
         from factory.translators.presets import METHODS
 
         settings = self.recipe.translator
@@ -115,7 +115,7 @@ class TranslatorJob:
             folder=self.folder,
             checkpoint_seconds=self.recipe.compute.checkpoint_seconds,
         )
-        if is_first_worker():
+        if rank() == 0:
             save_tensors(
                 self.folder / WEIGHTS, translator.state_dict(), {"translator": own_settings(settings)}
             )

@@ -99,7 +99,7 @@ class Generation:
         self.index.replace(outcomes)
         return outcomes
 
-    def tidy(self, outcomes: pa.Table, published: Release) -> None:
+    def tidy(self, outcomes: pa.Table, published: Release | None) -> None:
         """Drop the work folder's shards that a release now holds, or that nothing refers to."""
-        held = {shard.sha256 for shard in published.manifest.shards}
+        held = {shard.sha256 for shard in published.manifest.shards} if published else set()
         self.index.discard_shards(keep=set(pc.unique(outcomes["shard"]).to_pylist()) - held)

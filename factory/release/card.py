@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import yaml
 
+from factory.evaluation.scores import score_table
 from factory.release.coco import CocoExport
 from factory.release.manifest import Manifest, Release
 
@@ -21,12 +22,12 @@ pyarrow and `ray.data.read_parquet` take the `data` folder as it is.
 
 | column | content |
 | --- | --- |
-| `id`, `source_id`, `variant` | the row, the image that it was made from, and which of that image's variants it is |
+| `id`, `source_id`, `variant` | the row, the image that it was made from, and which variant of that it is |
 | `image`, `width`, `height` | a gray PNG and its size |
 | `semantic` | a gray PNG of category ids: 0 is background, {ignore_id} is void or crowd; null without masks |
-| `objects` | `category_id`, `bbox` (pixel x, y, width, height), `area`, `iscrowd`, `segmentation` (COCO RLE) |
-| `panoptic`, `segments` | a COCO panoptic PNG (id = R + 256 G + 65536 B) and its segments; null without masks |
-| `style`, `candidate`, `scores` | the style vector, its place among the image's candidates, and all their scores |
+| `objects` | `category_id`, `bbox` (pixel x, y, width, height), `area`, `iscrowd`, RLE `segmentation` |
+| `panoptic`, `segments` | a COCO panoptic PNG (id = R + 256 G + 65536 B) and its segments, or null |
+| `style`, `candidate`, `scores` | the style vector, its place among the candidates, and all their scores |
 | `origin`, `source_hash`, `model_hash` | where the row came from |
 
 Variants of one image share its scene: keep rows with the same `source_id` on one side of any split."""
@@ -57,6 +58,7 @@ def data_card(release: Release) -> str:
         f"---\n{header}---",
         f"# Synthetic thermal data set, release {release.folder.name}",
         *_contents(manifest),
+        *_scores(manifest),
         READING.format(split=manifest.splits()[0], ignore_id=manifest.ignore_id),
         *_coco(release),
         *_credits(manifest),
@@ -67,8 +69,8 @@ def data_card(release: Release) -> str:
 def _contents(manifest: Manifest) -> Iterable[str]:
     counts = manifest.counts
     yield (
-        f"{counts.rows} images, made by the `{manifest.translator['preset']}` translator from {counts.written} "
-        "visible-light images, whose labels they carry. Gray levels are plausible, not measured temperatures."
+        f"{counts.rows} images, made by the `{manifest.translator['preset']}` translator from "
+        f"{counts.written} visible-light images, whose labels they carry. Gray levels are no temperatures."
     )
     yield _table(("split", "rows"), manifest.rows_by_split().items())
     yield f"Labels: {', '.join(manifest.labels) or 'none'}."
@@ -86,6 +88,20 @@ def _contents(manifest: Manifest) -> Iterable[str]:
         yield _table(("repaired on reading", "items"), manifest.repairs.items())
 
 
+def _scores(manifest: Manifest) -> Iterable[str]:
+    yield "## On the real sensor"
+    if not manifest.scores:
+        yield "Not measured: the recipe named no labelled real frames."
+        return
+    yield (
+        "What a detector trained on each data set scores on real frames, from 0 to 100: the mean and "
+        f"standard deviation of {manifest.recipe['evaluation']['seeds']} seeds. Test frames steer no choice."
+    )
+    for role, entry in manifest.scores.items():
+        header, *rows = score_table(role, entry)
+        yield _table(header, rows)
+
+
 def _coco(release: Release) -> Iterable[str]:
     if "coco" in release.manifest.recipe["output"]["formats"]:
         export = CocoExport(release.folder, release.manifest)
@@ -97,7 +113,7 @@ def _coco(release: Release) -> Iterable[str]:
 
 
 def _credits(manifest: Manifest) -> Iterable[str]:
-    yield "## Credits\n\nThe images and labels derive from the source data, and its terms still apply to them."
+    yield "## Credits\n\nThe images and labels derive from the source data, whose terms still apply."
     info, licences = manifest.credits.get("info"), manifest.credits.get("licenses")
     if info and isinstance(info, dict):
         yield _table(("source", ""), info.items())

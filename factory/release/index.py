@@ -64,7 +64,7 @@ class Index:
         return table.take(pc.index_in(items["key"], value_set=table["key"]))
 
     def replace(self, outcomes: pa.Table) -> None:
-        """Fold the workers' files into one. A run does so before it adds any, so they are always the newer."""
+        """Fold the workers' files into one. A run does so before it adds any, so they are newer."""
         write_table(self.folder / "index.parquet", outcomes.filter(pc.is_valid(outcomes["key"])))
         for file in self._files("units"):
             file.delete()

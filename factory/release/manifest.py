@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -53,6 +53,8 @@ class Manifest:
     counts: Counts
     rejects: dict[str, int]
     repairs: dict[str, int]
+    scores: dict[str, Any] = field(default_factory=dict)
+    best: str | None = None  # an earlier release, if one scored higher on the validation frames
     shards: tuple[Shard, ...]
 
     def known_categories(self) -> tuple[Category, ...]:
@@ -78,6 +80,9 @@ class Release:
         """As `latest.json` and `previous` give it."""
         return f"releases/{self.folder.name}"
 
+    def shard_files(self) -> dict[str, Location]:
+        return {shard.path: self.folder / shard.path for shard in self.manifest.shards}
+
     def stored_shards(self) -> dict[str, Location]:
         """The shards that are there at their full size, by checksum."""
         sizes = {f"data/{entry.path}": entry.size for entry in (self.folder / "data").walk()}
@@ -100,6 +105,14 @@ def latest_release(output: Location) -> Release | None:
     except (ValueError, KeyError, TypeError):
         raise InputError(f'{file} is damaged; it should read like {{"release": "releases/000001"}}') from None
     return _read(output / name)
+
+
+def contenders(latest: Release | None) -> list[Release]:
+    """The releases that a new one has to match: the latest, and the best if that is another."""
+    if latest is None:
+        return []
+    best = latest.manifest.best and latest.folder.parent.parent / latest.manifest.best
+    return [latest, _read(best)] if best and (best / MANIFEST).is_file() else [latest]
 
 
 def open_release(path: Location) -> Release:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -107,7 +108,7 @@ def _coco_problems(export: CocoExport) -> Iterator[str]:
             if not (export.folder / path).is_file() or (export.folder / path).read() != data:
                 yield f"{path}: missing, or differs from {part.shard.path}"
     for (path, kind), parts in by_file.items():
-        expected = export.header(kind) | {"images": [], "annotations": []}
+        expected: dict[str, Any] = export.header(kind) | {"images": [], "annotations": []}
         for part in parts:
             for name, entries in export.documents(part)[kind].items():
                 expected[name] += entries

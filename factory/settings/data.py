@@ -32,6 +32,11 @@ class SourceSettings(InputSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TargetSettings(InputSettings):
+    label: bool = key(False, "Put these real frames into the release too, model-labelled and marked as such.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class ClassSettings:
     map: dict[str, str] = key(dict, "Renames and merges classes on every side, such as `{truck: car}`.")
 

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from factory.settings.data import ClassSettings, GeometrySettings, InputSettings, SourceSettings
+from factory.settings.data import (
+    ClassSettings,
+    GeometrySettings,
+    InputSettings,
+    SourceSettings,
+    TargetSettings,
+)
+from factory.settings.detector import DetectorSettings
 from factory.settings.fields import key
 from factory.settings.selection import SelectSettings, StyleSettings
 from factory.settings.translator import TranslatorSettings
@@ -42,15 +49,27 @@ class ComputeSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class EvaluationSettings:
+    seeds: int = key(3, "Detectors trained on each data set. The gate allows for their spread.", ge=1)
+    control: bool = key(True, "Also score the source in gray, which a release has to match.")
+    workers: int = key(1, "Workers that train each detector; others train side by side.", ge=1)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     seed: int = key(0, "Fixes all randomness.", ge=0, lt=2**63)
     source: SourceSettings = key(SourceSettings, "The labelled images to translate.")
-    target: InputSettings = key(InputSettings, "Unlabelled real frames of the sensor to imitate.")
+    target: TargetSettings = key(TargetSettings, "Unlabelled real frames of the sensor to imitate.")
+    validation: InputSettings = key(InputSettings, "Labelled real frames that drive the gate and tuning.")
+    test: InputSettings = key(InputSettings, "Labelled real frames that are only reported on.")
+    real: InputSettings = key(InputSettings, "Labelled real training frames, to compare and mix with.")
     classes: ClassSettings = key(ClassSettings, "Class names.")
     geometry: GeometrySettings = key(GeometrySettings, "Resizing, cropping and flipping; none by default.")
     translator: TranslatorSettings = key(TranslatorSettings, "The generator.")
     styles: StyleSettings = key(StyleSettings, "Candidates per image.")
     select: SelectSettings = key(SelectSettings, "The choice among them.")
+    detector: DetectorSettings = key(DetectorSettings, "The model that is trained to score a data set.")
+    evaluation: EvaluationSettings = key(EvaluationSettings, "How a release is scored.")
     output: OutputSettings = key(OutputSettings, "The releases.")
     work: WorkSettings = key(WorkSettings, "Everything that is not a release.")
     compute: ComputeSettings = key(ComputeSettings, "Workers and devices.")

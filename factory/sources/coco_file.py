@@ -103,6 +103,10 @@ class CocoFile:
                 raise InputError(f"{self.file}: category id {key} is both {both}; give each its own id")
         return sorted(classes.values(), key=lambda found: (isinstance(found.id, str), found.id))
 
+    def image_ids(self) -> dict[str, Id]:
+        """By each image's path inside its folder."""
+        return {name: image.id for image in self._images if (name := inside_path(image.file_name))}
+
     def some_image_names(self) -> list[str]:
         step = max(1, len(self._images) // 50)
         return [name for image in self._images[::step] if (name := inside_path(image.file_name))]

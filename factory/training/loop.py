@@ -22,11 +22,7 @@ CHECKPOINT = "checkpoint.safetensors"
 REPORT_SECONDS = 1.0
 
 
-def is_first_worker() -> bool:
-    return _rank() == 0
-
-
-def _rank() -> int:
+def rank() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
 
 
@@ -37,7 +33,7 @@ def fit(
     device: torch.device | str = "cpu",
     folder: Location | None = None,
     checkpoint_seconds: float = 30.0,
-) -> nn.Module:
+) -> Any:
     """Run a method to its last step and return its model.
 
     With a `folder`, the fit keeps its loss curves and a checkpoint there, and resumes from that.
@@ -56,7 +52,7 @@ def fit(
     terms: dict[str, list[Tensor]] = {}
     reported = saved = time.monotonic()
     for step in range(first, method.steps):
-        rng = np.random.default_rng([seed, 1, step, _rank()])
+        rng = np.random.default_rng([seed, 1, step, rank()])
         torch.manual_seed(int(rng.integers(2**63)))
         batch = tree_map_only(Tensor, lambda tensor: tensor.to(device), method.batch(step, rng))
         for update in updates:
@@ -66,7 +62,7 @@ def fit(
         done = step + 1
         if done == method.steps or time.monotonic() - reported >= min(REPORT_SECONDS, checkpoint_seconds):
             means = _finite_means(terms, done)
-            if folder is not None and is_first_worker():
+            if folder is not None and rank() == 0:
                 if time.monotonic() - saved >= checkpoint_seconds:
                     save_checkpoint(folder / CHECKPOINT, method, optimisers, done)
                     saved = time.monotonic()

@@ -1,0 +1,89 @@
+"""`factory evaluate`: what a model trained on a release scores on real frames."""
+
+from collections.abc import Mapping, Sequence
+
+from factory.commands.result import Result, scores_text
+from factory.console import Console
+from factory.engine.session import Session
+from factory.errors import InputError
+from factory.evaluation.feeds import release_feed
+from factory.labels.model import BACKGROUND, Category
+from factory.pipeline.evaluating import HELD_OUT, Evaluation
+from factory.recipe import build_recipe
+from factory.release.manifest import Release, open_release
+from factory.settings.recipe import Recipe
+from factory.sources import Source, open_source
+from factory.sources.classes import SourceClass, build_class_table
+from factory.storage import locate
+from factory.workspace import work_folder
+
+
+def evaluate(release: str, overrides: Sequence[str], console: Console) -> Result:
+    found = open_release(locate(release))
+    recipe, manifest = _recipe(found, overrides), found.manifest
+    if not recipe.inputs().keys() & set(HELD_OUT):
+        raise InputError("there is nothing to score on; add test.path=FOLDER with labelled real frames")
+    if not found.is_whole():
+        raise InputError(f"{found.folder} has lost shards; `factory verify` names them")
+    applied = manifest.recipe["classes"]["map"].items()
+    categories, ids = _renamed(manifest.categories, dict(recipe.classes.map.items() - applied))
+    feed = release_feed(manifest, found.shard_files(), ids)
+    work = work_folder(recipe)
+    evaluation = Evaluation(recipe, categories, manifest.labels, _source(recipe, categories), work)
+    with work.claim(), Session(recipe.compute, work, console) as session:
+        evaluation.refuse_leaks(session, _target(recipe), feed)
+        verdict = evaluation.judge(session, feed)
+    data = {
+        "status": "evaluated",
+        "release": found.folder,
+        "scores": verdict.scores,
+        "detector": verdict.detector,
+    }
+    return Result(data, f"{scores_text(verdict.scores)}\nDetector: {verdict.detector}")
+
+
+def _recipe(release: Release, overrides: Sequence[str]) -> Recipe:
+    """The release's own recipe, less what is wrong for another machine or for other real frames."""
+    sections = {name: value for name, value in release.manifest.recipe.items() if name != "translator"}
+    given = {override.partition("=")[0] for override in overrides}
+    if given & {f"{role}.path" for role in HELD_OUT}:
+        sections = {name: value for name, value in sections.items() if name not in (*HELD_OUT, "real")}
+    made_with = build_recipe({name: sections[name] for name in ("output", "work")})
+    if not any(
+        folder.holds(release.folder)
+        for folder in (locate(sections["output"]["path"]), work_folder(made_with))
+    ):
+        output = release.folder.parent.parent if release.folder.parent.name == "releases" else release.folder
+        sections |= {"output": sections["output"] | {"path": str(output)}, "work": {}}
+    return build_recipe({name: value for name, value in sections.items() if name != "compute"}, overrides)
+
+
+def _renamed(
+    categories: Sequence[Category], renames: Mapping[str, str]
+) -> tuple[tuple[Category, ...], dict[int, int]]:
+    """The categories under names that the release does not have yet, and each one's id among them."""
+    if not renames:
+        return tuple(categories), {}
+    classes = [SourceClass(category.id, category.name, category.isthing) for category in categories]
+    table = build_class_table(
+        classes, renames, keep=None, others=BACKGROUND, known=categories, role="release"
+    )
+    return table.categories, {int(found.id): new for found, new in table.published.items()}
+
+
+def _source(recipe: Recipe, categories: Sequence[Category]) -> Source | None:
+    if not recipe.evaluation.control:
+        return None
+    if recipe.source.path is None or not locate(recipe.source.path).exists():
+        raise InputError(
+            f"the control needs the release's source, and {recipe.source.path} is not there; "
+            "set source.path, or evaluation.control=false"
+        )
+    return open_source(recipe.source, recipe.classes, known=categories)
+
+
+def _target(recipe: Recipe) -> Source | None:
+    """Someone who was handed the release does not have its target frames."""
+    if recipe.target.path is None or not locate(recipe.target.path).exists():
+        return None
+    return open_source(recipe.target, recipe.classes, role="target", labelled=False)

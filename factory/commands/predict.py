@@ -1,0 +1,91 @@
+"""`factory predict`: a fitted detector's findings, as COCO results and overlays."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from factory.commands.result import Result
+from factory.console import Console
+from factory.errors import InputError, Reject
+from factory.imaging import encode_png
+from factory.recipe import load_recipe
+from factory.settings.recipe import Recipe
+from factory.sources import open_source
+from factory.sources.classes import name_key
+from factory.sources.coco_file import CocoFile
+from factory.storage import Location, locate
+from factory.weights import read_description
+from factory.workspace import output_folder
+
+
+def predict(model: str, images: str, overrides: Sequence[str], console: Console) -> Result:
+    if not (file := locate(model)).is_file() or "detector" not in read_description(file):
+        raise InputError(
+            f"{model} is not a detector's weights file; `factory evaluate` prints the path of one"
+        )
+    recipe = load_recipe(None, [f"source.path={images}", "output.path=predictions", *overrides])
+    output = output_folder(recipe)
+    source = open_source(recipe.source, recipe.classes, labelled=False)
+    image_ids, class_ids = _own_ids(locate(images), recipe)
+
+    import torch
+
+    from factory.detectors.files import load_detector
+    from factory.detectors.results import coco_results, overlay
+
+    on_gpu = recipe.compute.device == "gpu" or (recipe.compute.device == "auto" and torch.cuda.is_available())
+    detector = load_detector(file).to("cuda" if on_gpu else "cpu")
+    ids = {c.id: class_ids.get(name_key(c.name)) if class_ids else c.id for c in detector.categories}
+    listed: list[dict[str, Any]] = []
+    results: list[dict[str, Any]] = []
+    rejects: list[str] = []
+    with console.progress("Predicting", len(source.items), "images") as show:
+        for number, item in enumerate(source.items.to_pylist(), 1):
+            show(number - 1)
+            try:
+                image = source.reader.read(item).image
+            except Reject as reject:
+                rejects.append(str(reject))
+                continue
+            name = (
+                item["source_id"]
+                if len(source.reader.splits) == 1
+                else f"{item['split']}/{item['source_id']}"
+            )
+            image_id, prediction = image_ids.get(name, number), detector.predict(image)
+            listed.append(
+                {"id": image_id, "file_name": name, "width": image.shape[1], "height": image.shape[0]}
+            )
+            for entry in coco_results(prediction, image_id, detector.categories):
+                if (category_id := ids[entry["category_id"]]) is not None:
+                    results.append(entry | {"category_id": category_id})
+            (output / f"overlays/{name}.png").write(
+                encode_png(overlay(image, prediction, detector.categories))
+            )
+        show(len(source.items))
+
+    categories = [{"id": ids[c.id], "name": c.name} for c in detector.categories if ids[c.id] is not None]
+    legend = {"info": {}, "images": listed, "categories": categories, "annotations": []}
+    (output / "images.json").write(json.dumps(legend).encode())
+    (output / "results.json").write(json.dumps(results).encode())
+    counts = {
+        "read": len(source.items),
+        "written": len(listed),
+        "rejected": len(rejects),
+        "results": len(results),
+    }
+    data = {"status": "predicted", "results": output / "results.json", "overlays": output / "overlays"}
+    text = f"Wrote {len(results)} results for {len(listed)} images, and their overlays, to {output}"
+    return Result(
+        data | {"counts": counts, "rejects": rejects}, "\n".join([text, *(f"Rejected: {r}" for r in rejects)])
+    )
+
+
+def _own_ids(images: Location, recipe: Recipe) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A COCO file's image and category ids, by name, so that the results can be scored against it."""
+    if not images.is_file():
+        return {}, {}
+    coco = CocoFile(images)
+    renames = {name_key(old): name_key(new) for old, new in recipe.classes.map.items()}
+    names = {found.id: name_key(found.name) for found in coco.classes()}
+    return coco.image_ids(), {renames.get(name, name): id for id, name in names.items()}

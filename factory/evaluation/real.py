@@ -1,0 +1,96 @@
+"""Labelled real frames, and the reasons for which they could not give an honest score."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from factory.errors import InputError
+from factory.evaluation.feeds import Feed, Piece, source_feed
+from factory.imaging import to_gray
+from factory.labels.model import Category
+from factory.pipeline.inputs import split_or_all
+from factory.seeds import digest
+from factory.settings.data import SourceSettings
+from factory.settings.recipe import Recipe
+from factory.sources import open_source
+
+SPLITS = {"validation": "val", "test": "test", "real": "train"}
+THUMBNAIL = 32
+COLOUR = 3.0  # the mean spread of a pixel's channels; gray saved as a colour JPEG stays below it
+SAME_FRAME = 2  # the largest difference between thumbnails that saving again or resizing makes
+
+
+@dataclass(frozen=True)
+class RealFrames:
+    """`categories` are the release's that these frames label too; their other classes are background."""
+
+    role: str
+    feed: Feed
+    categories: tuple[Category, ...]
+    kinds: frozenset[str]
+
+    @property
+    def key(self) -> str:
+        return digest(self.feed.key, [category.id for category in self.categories])
+
+    def read_prints(self) -> "Prints":
+        """Reads every frame, and refuses colour ones."""
+        names, thumbnails = [], []
+        for frame in self.feed:
+            if frame.image.ndim == 3 and np.ptp(frame.image[::4, ::4], axis=2).mean() > COLOUR:
+                raise InputError(
+                    f"{self.role}.path: {frame.source_id} is a colour photograph or in false colour; "
+                    f"give the thermal camera's gray frames (see {self.role}.images)"
+                )
+            names.append(frame.source_id)
+            thumbnails.append(_thumbnail(frame.image))
+        if not names:
+            raise InputError(f"{self.role}.path: none of its frames can be read; `factory inspect` says why")
+        return Prints(self.role, names, np.stack(thumbnails))
+
+
+def open_real(recipe: Recipe, role: str, categories: Sequence[Category]) -> RealFrames:
+    settings = getattr(recipe, role)
+    own = open_source(settings, recipe.classes, role=role, known=categories).categories
+    by_id = {category.id: category for category in categories}
+    shared = [category for category in own if category.id in by_id]
+    if not shared:
+        theirs, ours = (", ".join(c.name for c in side[:12]) or "none" for side in (own, list(categories)))
+        raise InputError(
+            f"{role}.path: its classes ({theirs}) match none of the release's ({ours}); "
+            "give labelled frames, and match the names with classes.map"
+        )
+    filtered = SourceSettings(**asdict(settings), classes=tuple(category.name for category in shared))
+    source = open_source(filtered, recipe.classes, role=role, known=categories)
+    feed = source_feed(f"{role}.path", source.reader, split_or_all(source, SPLITS[role]))
+    return RealFrames(role, feed, tuple(by_id[category.id] for category in shared), source.kinds)
+
+
+@dataclass(frozen=True)
+class Prints:
+    """Enough of each held-out frame to know it again under another name, format or size."""
+
+    role: str
+    names: list[str]
+    thumbnails: NDArray[np.int16]
+
+    def refuse_copies(self, name: str, piece: Piece) -> int:
+        """Raise if a frame of this piece of training data is one of them; return how many it has."""
+        frames = 0
+        for frame in piece():
+            frames += 1
+            distance = np.abs(self.thumbnails - _thumbnail(frame.image)).max(axis=1)
+            if distance.min() <= SAME_FRAME:
+                raise InputError(
+                    f"{self.role}.path: {self.names[distance.argmin()]} also occurs in the training data, as "
+                    f"{frame.source_id} in {name}; remove it from one of them"
+                )
+        return frames
+
+
+def _thumbnail(image: NDArray[np.uint8]) -> NDArray[np.int16]:
+    small = cv2.resize(to_gray(image), (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
+    return small.ravel().astype(np.int16)

@@ -1,0 +1,157 @@
+"""Scoring a release beside its control, real data and earlier releases."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pyarrow.compute as pc
+
+from factory.engine.session import Session
+from factory.evaluation.feeds import Feed, Piece, release_feed, source_feed
+from factory.evaluation.gate import refusal
+from factory.evaluation.job import DetectorJob
+from factory.evaluation.real import Prints, RealFrames, open_real
+from factory.evaluation.scores import over_seeds, side_by_side
+from factory.labels.model import Category
+from factory.pipeline.inputs import split_or_all
+from factory.release.manifest import Release
+from factory.release.plan import identify
+from factory.seeds import digest
+from factory.settings.detector import NEEDS, resolve
+from factory.settings.recipe import Recipe
+from factory.sources import Source
+from factory.storage import Location
+
+HELD_OUT = ("validation", "test")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`refusal` is why the gate is shut, and `best` an earlier release that scores higher."""
+
+    scores: dict[str, Any]
+    detector: Location | None = None
+    refusal: str | None = None
+    best: str | None = None
+
+
+class Evaluation:
+    """Opening one finds all that is wrong with the real frames, before anything long begins."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        categories: Sequence[Category],
+        kinds: Iterable[str],
+        source: Source | None,
+        work: Location,
+    ) -> None:
+        self.recipe, self.categories, self.work = recipe, tuple(categories), work
+        named = [role for role in (*HELD_OUT, "real") if role in recipe.inputs()]
+        frames = {role: open_real(recipe, role, categories) for role in named}
+        self.kinds = frozenset(kinds).intersection(*(real.kinds for real in frames.values()))
+        self.preset = resolve(recipe.detector, self.kinds).preset
+        self.prints = {role: real.read_prints() for role, real in frames.items()}
+        self.real = frames.pop("real", None)
+        self.held_out = frames
+        self.source = source and _training_feed(recipe, source)
+
+    def refuse_leaks(self, session: Session, target: Source | None, release: Feed | None = None) -> None:
+        """Raise if a held-out frame occurs in what anything was trained on."""
+        labelled = [feed for feed in (self.source, self.real and self.real.feed, release) if feed]
+        unlabelled = (
+            [source_feed("target.path", target.reader, split_or_all(target, "train"))] if target else []
+        )
+        for role in self.held_out:
+            prints = self.prints[role]
+            # Validation frames may lend the translator their look; test frames may lend nothing.
+            feeds = labelled + unlabelled if role == "test" or self.recipe.target.label else labelled
+            passed = {
+                feed: self.work / f"checked/{digest(self.held_out[role].feed.key, feed.key)}"
+                for feed in feeds
+            }
+            due = [feed for feed, marker in passed.items() if not marker.is_file()]
+            pieces = [(feed.name, piece) for feed in due for piece in feed.pieces]
+            session.map(
+                f"Looking for {role} frames", partial(_leak_finder, prints), pieces, sum(map(len, due))
+            )
+            for feed in due:
+                passed[feed].write(b"")
+
+    def judge(self, session: Session, release: Feed, earlier: Sequence[Release] = ()) -> Verdict:
+        """Train and score what has not been yet. `earlier` releases compete on the validation frames."""
+        arms = {"release": self.jobs([release])}
+        if self.source and self.recipe.evaluation.control:
+            arms["control"] = self.jobs([self.source])
+        if self.real:
+            arms["real"] = self.jobs([self.real.feed])
+            arms["real_plus_release"] = self.jobs([self.real.feed, release])
+        validation = self.held_out.get("validation")
+        rivals = self._rivals(earlier, validation) if validation else {}
+        run_jobs(session, "Training detectors", [job for jobs in (arms | rivals).values() for job in jobs])
+
+        scores = {}
+        for role, real in self.held_out.items():
+            metric = arms["release"][0].scores(real)["metric"]
+            scores[role] = side_by_side(metric, len(self.prints[role].names), _summaries(arms, real))
+        verdict = Verdict(scores, arms["release"][0].weights)
+        if validation is None:
+            return verdict
+        own, others = scores["validation"]["trained_on"], _summaries(rivals, validation)
+        control = {"the gray source": own["control"]} if "control" in own else {}
+        better = [name for name, other in others.items() if other["score"] > own["release"]["score"]]
+        return replace(
+            verdict,
+            refusal=refusal(scores["validation"]["metric"], own["release"], control | others),
+            best=max(better, key=lambda name: others[name]["score"], default=None),
+        )
+
+    def jobs(self, feeds: Sequence[Feed]) -> list[DetectorJob]:
+        """One for each seed."""
+        recipe, workers = self.recipe, self.recipe.evaluation.workers
+        job = DetectorJob(
+            feeds=tuple(feeds),
+            categories=self.categories,
+            settings=resolve(recipe.detector, self.kinds, frames=sum(map(len, feeds)), workers=workers),
+            seed=0,
+            workers=workers,
+            scored_on=tuple(self.held_out.values()),
+            work=self.work,
+            checkpoint_seconds=recipe.compute.checkpoint_seconds,
+        )
+        return [replace(job, seed=seed) for seed in range(recipe.evaluation.seeds)]
+
+    def _rivals(self, earlier: Sequence[Release], validation: RealFrames) -> dict[str, list[DetectorJob]]:
+        """Those that can be compared: whole, and with the labels and classes that are being scored."""
+        rivals = {}
+        for release in earlier:
+            manifest = release.manifest
+            has_classes = {c.id for c in validation.categories} <= {c.id for c in manifest.categories}
+            if has_classes and NEEDS[self.preset] in manifest.labels and release.is_whole():
+                jobs = self.jobs([release_feed(manifest, release.shard_files())])
+                rivals[release.name] = [
+                    replace(job, categories=manifest.categories, scored_on=(validation,)) for job in jobs
+                ]
+        return rivals
+
+
+def run_jobs(session: Session, title: str, jobs: Sequence[DetectorJob]) -> None:
+    # A rival may hold the very shards of the release; the job that comes first scores on more.
+    due = list({job.folder: job for job in reversed(jobs) if not job.is_done()}.values())[::-1]
+    if due:
+        steps = sum(job.settings.steps for job in due)
+        session.train(title, due, steps, lambda: sum(job.steps_done() for job in due), due[0].workers)
+
+
+def _training_feed(recipe: Recipe, source: Source) -> Feed:
+    items = identify(source.items, "source", recipe.output.val_fraction)
+    return source_feed("source.path", source.reader, items.filter(pc.equal(items["release_split"], "train")))
+
+
+def _leak_finder(prints: Prints, device: str) -> Callable[[tuple[str, Piece]], int]:
+    return lambda unit: prints.refuse_copies(*unit)
+
+
+def _summaries(arms: Mapping[str, Sequence[DetectorJob]], real: RealFrames) -> dict[str, dict[str, Any]]:
+    return {name: over_seeds([job.scores(real) for job in jobs]) for name, jobs in arms.items()}

@@ -1,0 +1,135 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+from factory.evaluation import buffer
+from factory.evaluation.buffer import Mixture, ShuffleBuffer
+from factory.evaluation.gate import refusal
+from factory.sample import Sample
+from factory.scenes import write_scenes
+from factory.storage import locate
+from tests.releases import latest, manifest
+
+SMALL = [
+    "detector.pretrained=false",
+    "detector.backbone=resnet10t",
+    "detector.short_side=72",
+    "detector.steps=80",
+    "detector.rate=0.01",
+    "evaluation.seeds=1",
+    "select.method=random",
+]
+
+
+@pytest.fixture
+def thermal(tmp_path):
+    def draw(name, seed):
+        write_scenes(locate(tmp_path / name), 6, seed=seed, size=(96, 72), thermal=True)
+        return tmp_path / name
+
+    return draw
+
+
+def test_the_gate_refuses_noise_and_rescores_the_best_on_new_frames(run, factory, thermal, tmp_path):
+    keys = [*SMALL, f"validation.path={thermal('val', 1)}", f"test.path={thermal('test', 2)}"]
+    good = run(*keys)
+    for role in ("validation", "test"):
+        assert good["scores"][role]["metric"] == "miou"
+        assert good["scores"][role]["release"] > good["scores"][role]["control"]
+    assert manifest(good["release"])["scores"] == good["scores"]
+    assert f"{good['scores']['test']['release']:.1f}" in (Path(good["release"]) / "README.md").read_text()
+    again = run(*keys)
+    assert (again["status"], again["scores"]) == ("current", good["scores"])
+    assert "Starting Ray" not in again["said"]
+
+    noise = run(
+        *keys,
+        "translator.noise=10000",
+        f"validation.path={thermal('other', 3)}",
+        "evaluation.control=false",
+        status=3,
+    )
+    assert noise["status"] == "refused" and "releases/000001" in noise["reason"]
+    assert f"{good['scores']['validation']['release']:.1f} of" not in noise["reason"]
+    assert latest(tmp_path / "out") == Path(good["release"])
+    assert noise["reason"] in (Path(noise["release"]) / "reason.txt").read_text()
+    assert Path(noise["release"]).is_relative_to(tmp_path / "out.work")
+    assert factory("verify", noise["release"])["status"] == "ok"
+
+    unscored = run("translator.preset=gray")
+    assert manifest(unscored["release"])["best"] == "releases/000001"
+
+
+def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, factory, thermal, tmp_path):
+    run("select.method=random")
+    test, real = thermal("test", 2), thermal("real", 3)
+    keys = f"test.path={test}", f"real.path={real}", "evaluation.control=false", "classes.map={car: vehicle}"
+    result = factory("evaluate", tmp_path / "out", *SMALL, *keys)
+    scores = result["scores"]["test"]
+    assert min(scores["release"], scores["real"], scores["real_plus_release"]) > 15
+    assert scores["trained_on"]["release"]["per_class"].keys() == {"vehicle", "person"}
+
+    predicted = factory("predict", result["detector"], test / "images", f"output.path={tmp_path / 'found'}")
+    assert len(list(Path(predicted["overlays"]).iterdir())) == 6
+    legend = COCO(tmp_path / "found/images.json")
+    found = legend.loadRes(predicted["results"])
+    (person,) = legend.getCatIds(catNms=["person"])
+    shared = either = 0
+    for image_id, image in legend.imgs.items():
+        truth = np.asarray(Image.open(test / "masks" / image["file_name"])) == 2
+        masks = [found.annToMask(entry) for entry in found.loadAnns(found.getAnnIds([image_id], [person]))]
+        guess = np.any(masks, axis=0)
+        shared, either = shared + (truth & guess).sum(), either + (truth | guess).sum()
+    assert 100 * shared / either == pytest.approx(
+        scores["trained_on"]["release"]["per_class"]["person"], abs=1
+    )
+
+
+def test_colour_frames_are_no_thermal_test_set(run, tmp_path):
+    write_scenes(locate(tmp_path / "colour"), 2, seed=9, size=(96, 72))
+    assert (
+        "0000.png is a colour photograph"
+        in run(*SMALL, f"test.path={tmp_path / 'colour'}", status=2)["error"]
+    )
+
+
+def test_test_classes_must_match_some(run, thermal):
+    test = thermal("test", 2)
+    (test / "classes.txt").write_text("background\nship\nbuoy\n")
+    error = run(*SMALL, f"test.path={test}", status=2)["error"]
+    assert "ship, buoy" in error and "classes.map" in error
+
+
+@pytest.mark.parametrize("role", ["real", "target"])
+def test_a_test_frame_in_the_training_data_is_known_under_another_name_and_format(run, thermal, role):
+    test, training = thermal("test", 2), thermal("training", 3)
+    Image.open(test / "images/0004.png").convert("RGB").save(training / "images/copy.jpg", quality=92)
+    shutil.copy(test / "masks/0004.png", training / "masks/copy.png")
+    error = run(*SMALL, f"test.path={test}", f"{role}.path={training}", status=2)["error"]
+    assert "0004.png" in error and f"copy.jpg in {role}.path" in error
+
+
+@pytest.mark.parametrize(
+    ("score", "spreads", "refused"),
+    [(30.0, (0, 0), False), (29.0, (1.5, 0), False), (29.0, (0, 1.5), False), (28.0, (1.5, 1.5), True)],
+)
+def test_the_gate_allows_for_the_spread(score, spreads, refused):
+    rivals = {"weak": {"score": 10.0, "spread": 0}, "best": {"score": 30.0, "spread": spreads[1]}}
+    assert bool(refusal("miou", {"score": score, "spread": spreads[0]}, rivals)) == refused
+
+
+def test_a_data_set_beyond_the_buffer_is_seen_whole_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr(buffer, "BUFFER_PIXELS", 40)
+    frames = [Sample(str(number), np.zeros((2, 2), np.uint8)) for number in range(100)]
+    large, small = (
+        ShuffleBuffer(lambda epoch: iter(frames)),
+        ShuffleBuffer(lambda epoch: iter([Sample("real", frames[0].image)])),
+    )
+    mixture, rng = Mixture([large, small]), np.random.default_rng(0)
+    drawn = [mixture[int(rng.integers(len(mixture)))].source_id for _ in range(1000)]
+    assert len(large) == 11 and len(set(drawn)) == 101
+    assert drawn.count("real") == pytest.approx(500, abs=60)
