@@ -1,13 +1,17 @@
 import json
+import socket
 from dataclasses import replace
-from functools import cache
+from datetime import timedelta
+from functools import cache, partial
 
 import cv2
 import numpy as np
 import pytest
 import torch
+import torch.distributed as dist
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.nn.utils import parameters_to_vector
 
 from factory.detectors.build import build_detector
 from factory.detectors.fusion import fuse
@@ -17,8 +21,9 @@ from factory.detectors.score import score
 from factory.errors import InputError
 from factory.labels.derive import from_instances
 from factory.labels.model import VOID, Category, Instance, Labels, Mask, Panoptic, Segment
+from factory.models.backbone import Backbone
 from factory.sample import Sample
-from factory.settings.detector import DetectorSettings, resolve
+from factory.settings.detector import PRESETS, DetectorSettings, resolve
 from factory.training.augmentation import window_view
 from factory.training.detector import DetectorMethod
 from factory.training.loop import fit
@@ -104,6 +109,12 @@ def test_saved_weights_load_without_a_download(preset):
     assert [one.bbox for one in found.objects] == [one.bbox for one in expected.objects]
 
 
+def test_a_pretrained_backbone_keeps_its_first_level():
+    backbone = Backbone(PRESETS["segmenter"].backbone, pretrained=True)
+    first, second, _ = backbone(torch.zeros(1, 1, 64, 64))
+    assert not first.requires_grad and second.requires_grad
+
+
 def losses(preset, labels):
     torch.manual_seed(0)
     fitting = method(preset, [replace(scene(0), labels=labels)])
@@ -132,6 +143,27 @@ def test_every_weight_gets_a_gradient_without_objects(preset, labels):
 )
 def test_void_and_crowds_are_not_taught_as_background(preset, term, labels):
     assert losses(preset, labels)[1][term] == 0 < losses(preset, EMPTY)[1][term]
+
+
+def train_as_worker(rank, folder):
+    torch.set_num_threads(1)
+    dist.init_process_group(
+        "gloo", f"file://{folder}/meeting", timedelta(seconds=60), world_size=2, rank=rank
+    )
+    frame = replace(scene(0), labels=EMPTY) if rank else scene(0)
+    for preset in SMALL_PRESETS:
+        detector = fit(partial(method, preset, [frame], steps=2))
+        torch.save(
+            parameters_to_vector(w.contiguous() for w in detector.parameters()), folder / f"{preset}{rank}"
+        )
+    dist.destroy_process_group()
+
+
+def test_workers_agree_when_one_sees_no_object(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))  # loopback
+    torch.multiprocessing.spawn(train_as_worker, (tmp_path,), nprocs=2)
+    for preset in SMALL_PRESETS:
+        assert torch.equal(*(torch.load(tmp_path / f"{preset}{rank}") for rank in range(2)))
 
 
 def test_anchors_on_void_are_not_taught_as_background():

@@ -24,7 +24,7 @@ class Backbone(nn.Module):
         if not timm.is_model(name):
             raise unsuitable
         try:
-            self.body: Any = timm.create_model(
+            body: Any = timm.create_model(
                 name,
                 pretrained=pretrained,
                 in_chans=1,
@@ -37,9 +37,21 @@ class Backbone(nn.Module):
                 f"the backbone {name} cannot be loaded ({error}); if the Hugging Face hub is out of reach, "
                 "copy its weights into HF_HOME, or set the detector's `pretrained` to false"
             ) from error
-        if tuple(self.body.feature_info.reduction()) != STRIDES[:levels]:
+        if tuple(body.feature_info.reduction()) != STRIDES[:levels]:
             raise unsuitable
-        self.widths: list[int] = self.body.feature_info.channels()
+        self.body = body
+        self.widths: list[int] = body.feature_info.channels()
+        if pretrained:
+            self._freeze_first_level()
+
+    def _freeze_first_level(self) -> None:
+        """Its generic filters gain little from a short fit, and their gradients cost a third of a step."""
+        stage = self.body.model.get_submodule(self.body.feature_info.module_name()[0])
+        weights = list(self.body.parameters())
+        inside = set(stage.parameters())
+        last = max((number for number, weight in enumerate(weights, 1) if weight in inside), default=0)
+        for weight in weights[:last]:
+            weight.requires_grad_(False)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         return list(self.body(images))

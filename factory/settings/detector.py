@@ -35,10 +35,10 @@ class ResolvedSettings(DetectorSettings):
 
 
 PRESETS = {
-    "segmenter": ResolvedSettings(steps=400, batch=8, short_side=240, rate=2e-3),
-    "boxes": ResolvedSettings(steps=700, batch=8, short_side=240, rate=2e-3),
-    "panoptic_small": ResolvedSettings(steps=900, batch=4, short_side=240, rate=1e-3),
-    "resnet50": ResolvedSettings(steps=2000, batch=2, short_side=800, backbone="resnet50.a1_in1k", rate=0.02),
+    "segmenter": ResolvedSettings(steps=700, batch=8, short_side=240, rate=3e-3),
+    "boxes": ResolvedSettings(steps=1500, batch=8, short_side=240, rate=3e-3),
+    "panoptic_small": ResolvedSettings(steps=2600, batch=4, short_side=240, rate=1.5e-3),
+    "resnet50": ResolvedSettings(steps=2000, batch=2, short_side=800, backbone="resnet50.tv_in1k", rate=0.02),
 }
 RESNET50_EPOCHS = 12
 
