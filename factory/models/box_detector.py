@@ -14,7 +14,7 @@ FIRST_REACH = 8.0  # pixels from a cell to its box's sides, before training
 SPREAD = 0.15  # the deviation of an object's bell, as a share of its box
 MIN_SPREAD = 0.5  # in cells, so that the tiniest object has some
 MIN_HEAT = 0.1  # a cell further out on the bell is background
-BOX_WEIGHT = 2.0
+CLASS_WEIGHT, BOX_WEIGHT = 4.0, 2.0
 MIN_SCORE, CANDIDATES, MAX_OVERLAP, MAX_DETECTIONS = 0.02, 1000, 0.4, 100
 
 
@@ -57,7 +57,7 @@ class BoxNetwork(nn.Module):
         weights = heat / bells.sum(1)[objects].sqrt()
         misfit = generalized_box_iou_loss(boxes[pictures, cells], true_boxes[objects])
         return {
-            "class": (focal * known).sum() / heat.sum().clamp(min=1) * 4,
+            "class": CLASS_WEIGHT * (focal * known).sum() / heat.sum().clamp(min=1),
             "box": BOX_WEIGHT * (misfit * weights).sum() / weights.sum().clamp(min=1),
         }
 
