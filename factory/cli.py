@@ -28,6 +28,7 @@ COMMANDS = {
         "fit what is missing, generate, evaluate, publish; resumes if run again", RECIPE, dry_run=True
     ),
     "train": Command("fit the translator alone", RECIPE, dry_run=True),
+    "tune": Command("search the translator's settings, and write the best as a recipe", RECIPE, dry_run=True),
     "evaluate": Command("what a model trained on a release scores on real frames", RELEASE),
     "predict": Command(
         "run a fitted detector, and write COCO results and overlays",

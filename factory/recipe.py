@@ -133,6 +133,7 @@ def _build(section: type[Settings], values: Mapping[str, Any], prefix: str = "")
             (k for k, t in types.items() if get_origin(t) is dict and key.startswith(f"{k}.")), ""
         ):
             path = [*table.removeprefix(prefix).split("."), key.removeprefix(f"{table}.")]
+            value = _convert(key, value, get_args(types[table])[1])
         elif inner := next((known for known in types if known.startswith(f"{key}.")), ""):
             if value not in NULLS:  # else its keys are all commented out
                 raise InputError(f"`{key}` is a section; set one of its keys, such as `{inner}`")

@@ -48,7 +48,7 @@ def test_a_release_holds_the_sources_labels_and_strangers_can_read_it(run, facto
     snippet = (release / "README.md").read_text().split("```python")[1].split("```")[0]
     script = f"""import sys; sys.modules["factory"] = None\n{snippet}
 image, semantic = rows[0]["image"], rows[0]["semantic"]
-print(len(rows), image.size, image.mode, semantic.mode, load_dataset(".").num_rows)"""
+print(len(rows), image.size, image.mode, semantic.mode, load_dataset("{release}").num_rows)"""
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hf")}
     read = subprocess.run(
         [sys.executable, "-c", script], cwd=release, env=offline, capture_output=True, text=True

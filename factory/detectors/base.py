@@ -9,9 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from factory.detectors.frames import gray_frame
 from factory.detectors.prediction import Prediction
 from factory.detectors.restore import Shape
-from factory.detectors.views import View, gray_frame, stack_images, standardised
+from factory.detectors.views import View, stack_images, standardised
 from factory.labels.model import Category
 from factory.metrics.metric import Metric
 from factory.sample import Sample

@@ -11,26 +11,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from factory.imaging import to_gray
-from factory.labels.geometry import scale
 from factory.labels.model import Labels
 from factory.models.backbone import STRIDES
 from factory.sample import Sample
-from factory.settings.data import GeometrySettings
 
 
 @dataclass(frozen=True, eq=False)
 class View:
     image: NDArray[np.float32]
     labels: Labels
-
-
-def gray_frame(frame: Sample, short_side: int) -> Sample:
-    """Scaled, and with only the labels that training reads, since each costs time to move."""
-    labels = Labels(frame.labels.semantic, frame.labels.objects)
-    return scale(
-        Sample(frame.source_id, to_gray(frame.image), labels), GeometrySettings(short_side=short_side)
-    )
 
 
 def standardised(part: Sample, whole: Sample) -> View:

@@ -32,7 +32,7 @@ def map_units(
 ) -> Iterator[Result]:
     """Run each unit through a pool of actors that each call `build` once; results come in any order."""
     _quieten()
-    dataset = ray.data.from_arrow([_packed([unit]) for unit in units]).map_batches(
+    dataset = _dataset(units).map_batches(
         _Actor,
         fn_constructor_args=(build,),
         batch_size=1,
@@ -57,7 +57,7 @@ def stream(loaders: Sequence[Callable[[], Iterable[Result]]]) -> Iterator[Result
     """What the loaders yield, in order, made ahead by Ray Data's tasks."""
     _quieten()
     ray.data.DataContext.get_current().execution_options.preserve_order = True
-    dataset = ray.data.from_arrow([_packed([loader]) for loader in loaders]).map_batches(
+    dataset = _dataset(loaders).map_batches(
         _load,
         batch_size=1,
         batch_format="pyarrow",
@@ -78,6 +78,13 @@ def _quieten() -> None:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
+
+
+def _dataset(values: Sequence[Any]) -> ray.data.Dataset:
+    """A block for each value, as a block is what a worker gets at a time."""
+    return ray.data.from_items(
+        [{"value": pickle.dumps(value)} for value in values], override_num_blocks=len(values)
+    )
 
 
 def _packed(values: list[Any]) -> pa.Table:

@@ -5,11 +5,14 @@ import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 
 import ray
 import ray.train
 import torch.distributed as dist
 from ray.train.collective import broadcast_from_rank_zero
+
+PATIENCE = timedelta(hours=2)  # the other workers wait while the first scores a model
 
 
 @contextmanager
@@ -20,7 +23,9 @@ def process_group(backend: str) -> Iterator[None]:
         yield
         return
     with ExitStack() as cleanup:
-        dist.init_process_group(backend, store=_store(rank, size, cleanup), rank=rank, world_size=size)
+        dist.init_process_group(
+            backend, store=_store(rank, size, cleanup), rank=rank, world_size=size, timeout=PATIENCE
+        )
         yield
         dist.barrier()
         dist.destroy_process_group()

@@ -27,7 +27,7 @@ class Workers:
 
 
 class Job(Protocol):
-    """Runs on every worker of a group. It keeps its checkpoints and results in `folder`."""
+    """Runs on every worker of a group. It keeps its state in `folder`, and resumes if called again."""
 
     @property
     def folder(self) -> Location: ...

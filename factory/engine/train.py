@@ -17,9 +17,11 @@ POLL_SECONDS = 0.5
 
 
 def train(jobs: Sequence[Job], workers: Workers, poll: Callable[[], None], at_once: int = 1) -> None:
-    """Run each job on its own group of `workers`, calling `poll` in the meantime."""
-    with ThreadPool(at_once) as pool:
-        results = [pool.apply_async(_train, (job, workers)) for job in jobs]
+    """Share the jobs among `at_once` groups of `workers`, calling `poll` in the meantime."""
+    # Starting a group costs as much as a small job, so each does several in turn.
+    shares = [jobs[first::at_once] for first in range(min(at_once, len(jobs)))]
+    with ThreadPool(len(shares)) as pool:
+        results = [pool.apply_async(_train, (share, workers)) for share in shares]
         for result in results:
             while not result.ready():
                 result.wait(POLL_SECONDS)
@@ -27,18 +29,19 @@ def train(jobs: Sequence[Job], workers: Workers, poll: Callable[[], None], at_on
             result.get()
 
 
-def _train(job: Job, workers: Workers) -> None:
+def _train(jobs: Sequence[Job], workers: Workers) -> None:
+    state = jobs[0].folder / "ray"
     # Retried here, as Ray Train would also retry an error that lies in the user's input.
     for attempt in range(1, ATTEMPTS + 1):
         trainer = DataParallelTrainer(
-            partial(_on_worker, job, workers.gpu),
+            partial(_on_worker, jobs, workers.gpu),
             backend_config=_OwnGroupConfig(),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers.count,
                 use_gpu=workers.gpu,
                 resources_per_worker={"CPU": 1, "GPU": int(workers.gpu)},
             ),
-            run_config=ray.train.RunConfig(name=uuid.uuid4().hex, storage_path=str(job.folder / "ray")),
+            run_config=ray.train.RunConfig(name=uuid.uuid4().hex, storage_path=str(state)),
         )
         try:
             trainer.fit()
@@ -46,7 +49,7 @@ def _train(job: Job, workers: Workers) -> None:
             if not isinstance(cause := explain(error), WorkerError) or attempt == ATTEMPTS:
                 raise cause from error
         else:
-            (job.folder / "ray").delete()
+            state.delete()
             return
 
 
@@ -62,7 +65,7 @@ class _OwnGroupConfig(BackendConfig):
         return _OwnGroup
 
 
-def _on_worker(job: Job, gpu: bool) -> None:
+def _on_worker(jobs: Sequence[Job], gpu: bool) -> None:
     import torch
     from ray.train.torch import get_device
 
@@ -74,4 +77,5 @@ def _on_worker(job: Job, gpu: bool) -> None:
     if gpu:
         torch.cuda.set_device(device)
     with process_group("nccl" if gpu else "gloo"):
-        job(str(device))
+        for job in jobs:
+            job(str(device))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from factory.detectors.frames import gray_frame
 from factory.evaluation.buffer import Mixture, ShuffleBuffer
 from factory.evaluation.feeds import Feed, Piece
 from factory.evaluation.real import RealFrames
@@ -88,7 +89,5 @@ class DetectorJob:
 
 
 def _for_training(piece: Piece, short_side: int) -> Iterator[Sample]:
-    from factory.detectors.views import gray_frame
-
     for frame in piece():
         yield gray_frame(frame, short_side)

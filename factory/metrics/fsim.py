@@ -59,7 +59,8 @@ def _one_by_one(images: list[Tensor]) -> Iterator[_Features]:
         )
         across = cv2.Scharr(pooled, -1, 1, 0, scale=1 / 16, borderType=cv2.BORDER_CONSTANT)
         down = cv2.Scharr(pooled, -1, 0, 1, scale=1 / 16, borderType=cv2.BORDER_CONSTANT)
-        yield _Features(torch.from_numpy(congruency(pooled)), torch.from_numpy(cv2.magnitude(across, down)))
+        gradient = np.sqrt(across * across + down * down)  # cv2.magnitude's last bit depends on alignment
+        yield _Features(torch.from_numpy(congruency(pooled)), torch.from_numpy(gradient))
 
 
 def _batched(images: Tensor) -> _Features:

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import pyarrow.compute as pc
-
 from factory.engine.session import Session
 from factory.evaluation.feeds import Feed, Piece, release_feed, source_feed
 from factory.evaluation.gate import refusal
@@ -14,9 +12,8 @@ from factory.evaluation.job import DetectorJob
 from factory.evaluation.real import Prints, RealFrames, open_real
 from factory.evaluation.scores import over_seeds, side_by_side
 from factory.labels.model import Category
-from factory.pipeline.inputs import split_or_all
+from factory.pipeline.inputs import split_or_all, training_items
 from factory.release.manifest import Release
-from factory.release.plan import identify
 from factory.seeds import digest
 from factory.settings.detector import NEEDS, resolve
 from factory.settings.recipe import Recipe
@@ -55,7 +52,7 @@ class Evaluation:
         self.prints = {role: real.read_prints() for role, real in frames.items()}
         self.real = frames.pop("real", None)
         self.held_out = frames
-        self.source = source and _training_feed(recipe, source)
+        self.source = source and source_feed("source.path", source.reader, training_items(recipe, source))
 
     def refuse_leaks(self, session: Session, target: Source | None, release: Feed | None = None) -> None:
         """Raise if a held-out frame occurs in what anything was trained on."""
@@ -81,15 +78,17 @@ class Evaluation:
 
     def judge(self, session: Session, release: Feed, earlier: Sequence[Release] = ()) -> Verdict:
         """Train and score what has not been yet. `earlier` releases compete on the validation frames."""
-        arms = {"release": self.jobs([release])}
+        # Every data set gets as many steps as the release needs.
+        jobs = partial(self.jobs, frames=len(release))
+        arms = {"release": jobs([release])}
         if self.source and self.recipe.evaluation.control:
-            arms["control"] = self.jobs([self.source])
+            arms["control"] = jobs([self.source])
         if self.real:
-            arms["real"] = self.jobs([self.real.feed])
-            arms["real_plus_release"] = self.jobs([self.real.feed, release])
+            arms["real"] = jobs([self.real.feed])
+            arms["real_plus_release"] = jobs([self.real.feed, release])
         validation = self.held_out.get("validation")
-        rivals = self._rivals(earlier, validation) if validation else {}
-        run_jobs(session, "Training detectors", [job for jobs in (arms | rivals).values() for job in jobs])
+        rivals = self._rivals(earlier, validation, len(release)) if validation else {}
+        run_jobs(session, "Training detectors", [job for arm in (arms | rivals).values() for job in arm])
 
         scores = {}
         for role, real in self.held_out.items():
@@ -107,13 +106,13 @@ class Evaluation:
             best=max(better, key=lambda name: others[name]["score"], default=None),
         )
 
-    def jobs(self, feeds: Sequence[Feed]) -> list[DetectorJob]:
+    def jobs(self, feeds: Sequence[Feed], frames: int) -> list[DetectorJob]:
         """One for each seed."""
         recipe, workers = self.recipe, self.recipe.evaluation.workers
         job = DetectorJob(
             feeds=tuple(feeds),
             categories=self.categories,
-            settings=resolve(recipe.detector, self.kinds, frames=sum(map(len, feeds)), workers=workers),
+            settings=resolve(recipe.detector, self.kinds, frames=frames, workers=workers),
             seed=0,
             workers=workers,
             scored_on=tuple(self.held_out.values()),
@@ -122,14 +121,16 @@ class Evaluation:
         )
         return [replace(job, seed=seed) for seed in range(recipe.evaluation.seeds)]
 
-    def _rivals(self, earlier: Sequence[Release], validation: RealFrames) -> dict[str, list[DetectorJob]]:
+    def _rivals(
+        self, earlier: Sequence[Release], validation: RealFrames, frames: int
+    ) -> dict[str, list[DetectorJob]]:
         """Those that can be compared: whole, and with the labels and classes that are being scored."""
         rivals = {}
         for release in earlier:
             manifest = release.manifest
             has_classes = {c.id for c in validation.categories} <= {c.id for c in manifest.categories}
             if has_classes and NEEDS[self.preset] in manifest.labels and release.is_whole():
-                jobs = self.jobs([release_feed(manifest, release.shard_files())])
+                jobs = self.jobs([release_feed(manifest, release.shard_files())], frames)
                 rivals[release.name] = [
                     replace(job, categories=manifest.categories, scored_on=(validation,)) for job in jobs
                 ]
@@ -142,11 +143,6 @@ def run_jobs(session: Session, title: str, jobs: Sequence[DetectorJob]) -> None:
     if due:
         steps = sum(job.settings.steps for job in due)
         session.train(title, due, steps, lambda: sum(job.steps_done() for job in due), due[0].workers)
-
-
-def _training_feed(recipe: Recipe, source: Source) -> Feed:
-    items = identify(source.items, "source", recipe.output.val_fraction)
-    return source_feed("source.path", source.reader, items.filter(pc.equal(items["release_split"], "train")))
 
 
 def _leak_finder(prints: Prints, device: str) -> Callable[[tuple[str, Piece]], int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from factory.engine.session import Session
 from factory.errors import InputError
-from factory.pipeline.inputs import fingerprint, split_or_all
+from factory.pipeline.inputs import fingerprint, split_or_all, training_items
 from factory.seeds import digest
 from factory.settings.presets import CONTROLS, NEED_FITTING
 from factory.settings.recipe import Recipe
@@ -53,11 +53,12 @@ class Fitting:
                 f"`{settings.preset}` learns from real frames; set target.path or translator.weights"
             )
         else:
-            self._look_up({"source": source, "target": target})
+            self._look_up(source, target)
 
-    def _look_up(self, inputs: dict[str, Source]) -> None:
+    def _look_up(self, source: Source, target: Source) -> None:
         recipe = self.recipe
-        items = {role: split_or_all(source, "train") for role, source in inputs.items()}
+        inputs = {"source": source, "target": target}
+        items = {"source": training_items(recipe, source), "target": split_or_all(target, "train")}
         self.frames = {role: Frames(inputs[role].reader, items[role], recipe.geometry) for role in inputs}
         self._data = {role: fingerprint(table, "source_id", "stamp") for role, table in items.items()}
         camera = [path and str(locate(path)) for path in (recipe.target.path, recipe.target.images)]

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from factory.errors import InputError
 from factory.release.manifest import Release
+from factory.release.plan import identify
 from factory.settings.recipe import Recipe
 from factory.sources import Source, open_source
 
@@ -30,6 +31,12 @@ def split_or_all(source: Source, split: str) -> pa.Table:
             f"an input has the splits {', '.join(splits)} but no {split}; name one split's folder"
         )
     return source.items.filter(pc.equal(source.items["split"], split)) if split in splits else source.items
+
+
+def training_items(recipe: Recipe, source: Source) -> pa.Table:
+    """The source's items without those that the release holds out."""
+    items = identify(split_or_all(source, "train"), "source", recipe.output.val_fraction)
+    return items.filter(pc.equal(items["release_split"], items["split"]))
 
 
 def fingerprint(table: pa.Table, *columns: str) -> str:

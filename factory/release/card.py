@@ -74,7 +74,7 @@ def _contents(manifest: Manifest) -> Iterable[str]:
     )
     yield _table(("split", "rows"), manifest.rows_by_split().items())
     yield f"Labels: {', '.join(manifest.labels) or 'none'}."
-    if manifest.labels == ("semantic",):
+    if "semantic" in manifest.labels and "boxes" not in manifest.labels:
         yield "A region of a mask may hold several objects, so `objects` and COCO's instances are empty."
     if manifest.recipe["source"]["instances"] == "blobs":
         yield "Each object is a connected region of a semantic mask, and may be several real objects."

@@ -56,6 +56,15 @@ class EvaluationSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TuneSettings:
+    trials: int = key(16, "Settings to try. Raising it continues a finished search.", ge=1)
+    sample: int = key(200, "Source images that a trial translates.", ge=1)
+    space: dict[str, tuple[float, float]] = key(
+        dict, "Ranges by key, such as `{translator.loss.edge: [5, 80]}`; by default all real-valued keys."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     seed: int = key(0, "Fixes all randomness.", ge=0, lt=2**63)
     source: SourceSettings = key(SourceSettings, "The labelled images to translate.")
@@ -70,6 +79,7 @@ class Recipe:
     select: SelectSettings = key(SelectSettings, "The choice among them.")
     detector: DetectorSettings = key(DetectorSettings, "The model that is trained to score a data set.")
     evaluation: EvaluationSettings = key(EvaluationSettings, "How a release is scored.")
+    tune: TuneSettings = key(TuneSettings, "The search of `factory tune`.")
     output: OutputSettings = key(OutputSettings, "The releases.")
     work: WorkSettings = key(WorkSettings, "Everything that is not a release.")
     compute: ComputeSettings = key(ComputeSettings, "Workers and devices.")

@@ -9,7 +9,8 @@ import torch.distributed as dist
 
 from factory.detectors.base import Detector
 from factory.detectors.build import build_detector
-from factory.detectors.views import gray_frame, stack_images
+from factory.detectors.frames import gray_frame
+from factory.detectors.views import stack_images
 from factory.labels.model import Category
 from factory.sample import Sample
 from factory.settings.detector import RESNET50_EPOCHS, DetectorSettings, with_defaults

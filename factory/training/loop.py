@@ -1,5 +1,6 @@
 """The training loop: alone, or under DDP when a process group exists."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,10 +34,12 @@ def fit(
     device: torch.device | str = "cpu",
     folder: Location | None = None,
     checkpoint_seconds: float = 30.0,
+    share: float = 1.0,
 ) -> Any:
     """Run a method to its last step and return its model.
 
     With a `folder`, the fit keeps its loss curves and a checkpoint there, and resumes from that.
+    With a `share` below 1, it pauses after that share of its steps.
     """
     torch.manual_seed(seed)
     method = build().to(device)
@@ -49,9 +52,10 @@ def fit(
         first = 0
         method.start(np.random.default_rng([seed, 0]))
 
+    last = math.ceil(share * method.steps)
     terms: dict[str, list[Tensor]] = {}
     reported = saved = time.monotonic()
-    for step in range(first, method.steps):
+    for step in range(first, last):
         rng = np.random.default_rng([seed, 1, step, rank()])
         torch.manual_seed(int(rng.integers(2**63)))
         batch = tree_map_only(Tensor, lambda tensor: tensor.to(device), method.batch(step, rng))
@@ -60,10 +64,10 @@ def fit(
                 terms.setdefault(name, []).append(value.detach())
 
         done = step + 1
-        if done == method.steps or time.monotonic() - reported >= min(REPORT_SECONDS, checkpoint_seconds):
+        if done == last or time.monotonic() - reported >= min(REPORT_SECONDS, checkpoint_seconds):
             means = _finite_means(terms, done)
             if folder is not None and rank() == 0:
-                if time.monotonic() - saved >= checkpoint_seconds:
+                if done == last < method.steps or time.monotonic() - saved >= checkpoint_seconds:
                     save_checkpoint(folder / CHECKPOINT, method, optimisers, done)
                     saved = time.monotonic()
                 History(folder).add(done, means)

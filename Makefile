@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench keys
+
+install: .venv/.installed
+
+demo: .venv/.installed
+	$(BIN)/factory demo out/demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+keys: .venv/.installed
+	$(BIN)/python -m docs.keys > docs/keys.md
+
+.venv/.installed-dev: EXTRAS := [dev]
+.venv/.installed .venv/.installed-dev: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.$(EXTRAS)'
+	@# A torchvision built for another torch installs cleanly, and fails only here.
+	$(BIN)/python -c "import torch, torchvision; torchvision.ops.nms(torch.ones(1, 4), torch.ones(1), 0.5)"
+	touch $@

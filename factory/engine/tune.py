@@ -1,0 +1,97 @@
+"""Searching with Ray Tune and Optuna."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search.optuna import OptunaSearch
+
+from factory.engine.failures import explain
+from factory.engine.session import Workers
+from factory.tuning.record import Record, Try
+from factory.tuning.space import Range
+from factory.tuning.trial import Trial
+
+RANDOM_TRIES = 4  # before Optuna's model takes over
+
+
+def search(
+    trial: Trial,
+    space: Mapping[str, Range],
+    start: dict[str, float],
+    record: Record,
+    workers: Workers,
+    show: Callable[[int], None],
+) -> None:
+    """Add tries to `record` until it has as many as the recipe asks. The first is `start`."""
+    searcher = OptunaSearch(
+        {key: _distribution(bounds) for key, bounds in space.items()},
+        metric="objective",
+        mode="max",
+        points_to_evaluate=[] if record.at(start) else [start],
+        # A resumed search must not draw the same random points again.
+        sampler=optuna.samplers.TPESampler(
+            n_startup_trials=RANDOM_TRIES, seed=(trial.recipe.seed + len(record.tries)) % 2**32
+        ),
+    )
+    for earlier in record.tries:
+        if earlier.objective is not None:
+            searcher.add_evaluated_point(earlier.point, earlier.objective)
+    trainable = tune.with_parameters(_run, trial=trial, device="cuda" if workers.gpu else "cpu")
+    results = tune.Tuner(
+        tune.with_resources(trainable, {"cpu": 1, "gpu": int(workers.gpu)}),
+        tune_config=tune.TuneConfig(
+            metric="objective",
+            mode="max",
+            search_alg=searcher,
+            scheduler=ASHAScheduler(max_t=trial.rounds, reduction_factor=3),
+            num_samples=trial.recipe.tune.trials - len(record.tries),
+            max_concurrent_trials=workers.count,
+            reuse_actors=True,
+        ),
+        run_config=tune.RunConfig(
+            name="ray", storage_path=str(record.folder), verbose=0, callbacks=[_Recorder(record, show)]
+        ),
+    ).fit()
+    (record.folder / "ray").delete()
+    if results.errors and record.best() is None:
+        record.file.delete()
+        raise explain(results.errors[0])
+    if len(record.tries) < trial.recipe.tune.trials:
+        raise KeyboardInterrupt  # Ray Tune catches it, and returns what it has
+
+
+def _distribution(bounds: Range) -> BaseDistribution:
+    if bounds.whole:
+        return IntDistribution(round(bounds.low), round(bounds.high), log=bounds.logarithmic)
+    return FloatDistribution(bounds.low, bounds.high, log=bounds.logarithmic)
+
+
+def _run(point: dict[str, float], trial: Trial, device: str) -> None:
+    for report in trial(point, device):
+        tune.report(report)
+
+
+class _Recorder(tune.Callback):
+    def __init__(self, record: Record, show: Callable[[int], None]) -> None:
+        self.record, self.show = record, show
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Ray Tune saves its callbacks, and a progress bar cannot be saved."""
+        return tune.Callback, ()
+
+    def on_step_begin(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        self.show(len(self.record.tries))
+
+    def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._add(Try(trial.config, trial.last_result["training_iteration"], trial.last_result["objective"]))
+
+    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self._add(Try(trial.config, 0, None))
+
+    def _add(self, finished: Try) -> None:
+        self.record.add(finished)
+        self.show(len(self.record.tries))

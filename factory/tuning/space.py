@@ -1,0 +1,75 @@
+"""The keys that a search may change, and their ranges."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, TypeVar
+
+from factory.errors import InputError
+from factory.settings.recipe import Recipe
+from factory.settings.schema import leaves
+
+Settings = TypeVar("Settings")
+Point = Mapping[str, float]
+REACH = 3.0  # a default range runs from the preset's value divided by this to it multiplied
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    whole: bool
+
+    @property
+    def logarithmic(self) -> bool:
+        return self.low > 0
+
+
+def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
+    """`tune.space`, or else the preset's real-valued keys; widened, if need be, to hold the recipe's values."""
+    preset = type(recipe.translator)
+    numbers = {key: field for key, field in leaves(preset, "translator.") if field.type in (int, float)}
+    bounds = dict(recipe.tune.space) or {
+        key: (default / REACH, min(default * REACH, field.metadata.get("le", math.inf)))
+        for key, field in numbers.items()
+        if isinstance(default := field.default, float) and default > 0 and (fits or not _only_trains(key))
+    }
+    if not bounds:
+        raise InputError(
+            f"`{recipe.translator.preset}` has nothing to tune; choose another translator.preset"
+        )
+    space = {}
+    for key, (low, high) in bounds.items():
+        if key not in numbers:
+            nearest = "".join(f"; did you mean `{k}`?" for k in difflib.get_close_matches(key, numbers, 1, 0))
+            raise InputError(
+                f"tune.space: `{key}` is no numeric key of `{recipe.translator.preset}`{nearest}"
+            )
+        limits = numbers[key].metadata
+        allowed = low >= limits.get("ge", -math.inf) and low > limits.get("gt", -math.inf)
+        if not (allowed and low < high <= limits.get("le", math.inf)):
+            raise InputError(
+                f"tune.space: [{low}, {high}] is not a rising range of values that `{key}` allows"
+            )
+        start = value_at(recipe, key)
+        space[key] = Range(min(low, start), max(high, start), numbers[key].type is int)
+    return space
+
+
+def _only_trains(key: str) -> bool:
+    return ".loss." in key or key.endswith("rate")
+
+
+def value_at(recipe: Recipe, key: str) -> Any:
+    return reduce(getattr, key.split("."), recipe)
+
+
+def moved_to(settings: Settings, point: Point) -> Settings:
+    """A copy with these dotted keys set."""
+    copy: Any = settings
+    for key, value in point.items():
+        name, _, rest = key.partition(".")
+        copy = replace(copy, **{name: moved_to(getattr(copy, name), {rest: value}) if rest else value})
+    return copy

@@ -1,0 +1,101 @@
+"""One try of a search: fit, translate a sample of the source, and score that, all in one process."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+
+from factory.detectors.frames import gray_frame
+from factory.errors import Reject
+from factory.evaluation.real import RealFrames
+from factory.labels.model import Category
+from factory.sample import Sample
+from factory.seeds import generator
+from factory.settings.detector import PRESETS, ResolvedSettings
+from factory.settings.recipe import Recipe
+from factory.storage import Location, locate
+from factory.tuning.space import Point, moved_to
+
+UNLABELLED_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A try reports after each round, so that a poor one can be stopped.
+
+    With `validation`, a round trains one more detector, and the objective is their mean score. Without,
+    it is a further share of the fit, and the objective is the distance to `target`, negated.
+    """
+
+    recipe: Recipe
+    source: Sequence[Sample]
+    target: Sequence[Sample]
+    categories: tuple[Category, ...]
+    validation: tuple[RealFrames, ResolvedSettings] | None
+
+    @property
+    def rounds(self) -> int:
+        return self.recipe.evaluation.seeds if self.validation else UNLABELLED_ROUNDS
+
+    def __call__(self, point: Point, device: str) -> Iterator[dict[str, float]]:
+        from factory.detectors.score import score
+        from factory.evaluation.likeness import Distance
+        from factory.threads import use_threads
+        from factory.training.detector import DetectorMethod
+        from factory.training.loop import fit
+
+        use_threads(1)
+        recipe = moved_to(self.recipe, point)
+        if self.validation is None:
+            given, usual = recipe.detector, PRESETS["segmenter"]
+            distance = Distance(
+                self._sampled(self.target),
+                given.backbone or usual.backbone,
+                given.pretrained is not False,
+                device,
+            )
+            with tempfile.TemporaryDirectory() as folder:
+                for done in range(1, self.rounds + 1):
+                    yield {
+                        "objective": -distance(
+                            self._translated(recipe, device, locate(folder), done / self.rounds)
+                        )
+                    }
+            return
+
+        real, settings = self.validation
+        frames = [gray_frame(frame, settings.short_side) for frame in self._translated(recipe, device)]
+        scores = []
+        for seed in range(self.rounds):
+            detector = fit(
+                partial(DetectorMethod, settings, self.categories, frames), seed=seed, device=device
+            )
+            scores.append(score(detector, real.feed, real.categories)["score"])
+            yield {"objective": fmean(scores)}
+
+    def _translated(
+        self, recipe: Recipe, device: str, folder: Location | None = None, share: float = 1.0
+    ) -> Iterator[Sample]:
+        from factory.stages.synthesise import Synthesiser
+        from factory.training.loop import fit
+        from factory.translators.presets import METHODS, load_translator
+
+        settings = recipe.translator
+        if self.target:
+            method = partial(METHODS[settings.preset], settings, self.source, self.target)
+            translator = fit(method, seed=recipe.seed, device=device, folder=folder, share=share)
+        else:
+            translator = load_translator(settings).to(device)
+        synthesise = Synthesiser(recipe, translator)
+        for sample in self._sampled(self.source):
+            with suppress(Reject):
+                yield from (variant for variant, _ in synthesise(sample))
+
+    def _sampled(self, frames: Sequence[Sample]) -> Iterator[Sample]:
+        count = min(len(frames), self.recipe.tune.sample)
+        return (
+            frames[int(index)]
+            for index in sorted(generator(self.recipe.seed).choice(len(frames), count, False))
+        )

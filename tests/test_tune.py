@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import scipy.linalg
+import torch
+
+from factory.errors import InputError
+from factory.metrics.frechet import frechet_distance, moments
+from factory.recipe import load_recipe
+from factory.scenes import write_scenes
+from factory.storage import locate
+from factory.tuning.space import search_space
+from tests.releases import manifest
+from tests.test_evaluation import SMALL
+
+
+@pytest.fixture
+def tune(factory, cluster, scenes, tmp_path):
+    write_scenes(locate(tmp_path / "thermal"), 6, seed=1, size=(96, 72), thermal=True)
+    paths = f"source.path={scenes}", f"output.path={tmp_path / 'out'}"
+    return lambda *keys, **check: factory("tune", "rgb_to_thermal", *paths, *SMALL, *keys, **check)
+
+
+def test_a_search_leaves_a_poor_start_resumes_and_writes_a_recipe_that_runs(tune, factory, tmp_path):
+    keys = (
+        f"validation.path={tmp_path / 'thermal'}",
+        "translator.noise=10000",
+        "tune.space.translator.noise=[0.1, 1]",
+    )
+    first = tune(*keys, "tune.trials=2")
+    result = tune(*keys, "tune.trials=4")
+    assert result["trials"][:2] == first["trials"]
+    assert len({trial["point"]["translator.noise"] for trial in result["trials"]}) == 4
+    assert result["best"] > result["start"] + 10
+    assert "Starting Ray" not in tune(*keys, "tune.trials=4")["said"]
+
+    release = factory("run", result["recipe"], "validation.path=null", "output.formats=[parquet]")["release"]
+    assert (
+        manifest(release)["recipe"]["translator"]["noise"] == result["settings"]["translator.noise"] < 10000
+    )
+
+
+def test_without_labels_a_search_closes_in_on_the_target_and_stops_poor_trials(tune, tmp_path):
+    keys = (
+        f"target.path={tmp_path / 'thermal'}",
+        "translator.steps=3",
+        "translator.noise=0.5",
+        "compute.workers=1",
+    )
+    result = tune(*keys, "tune.space={translator.noise: [1, 10000]}", "tune.trials=4")
+    assert result["objective"] == "distance to target"
+    worst = max(result["trials"], key=lambda trial: trial["objective"])
+    assert worst["point"]["translator.noise"] > 10 > result["settings"]["translator.noise"]
+    assert (worst["rounds"], result["trials"][0]["rounds"]) == (1, 3)
+
+
+def test_a_search_needs_something_to_aim_at(tune):
+    assert "validation.path" in tune(status=2)["error"]
+
+
+def test_the_default_space_holds_the_loss_weights_and_the_start():
+    recipe = load_recipe(None, ["translator.preset=edge_munit", "translator.loss.edge=0"])
+    space = search_space(recipe, fits=True)
+    assert {f"translator.loss.{name}" for name in vars(recipe.translator.loss)} <= space.keys()
+    assert (space["translator.loss.edge"].low, space["translator.loss.edge"].high) == (0, 60)
+    assert not [key for key in search_space(load_recipe(None), fits=False) if "loss" in key]
+
+
+@pytest.mark.parametrize(
+    ("space", "words"),
+    [("{translator.nose: [1, 2]}", "translator.noise"), ("{translator.noise: [-1, 2]}", "range")],
+)
+def test_a_wrong_space_is_refused(space, words):
+    with pytest.raises(InputError, match=words):
+        search_space(load_recipe(None, [f"tune.space={space}"]), fits=True)
+
+
+def test_frechet_distance_matches_its_definition():
+    rng = np.random.default_rng(0)
+    first, second = (rng.normal(size=(200, 6)) @ rng.normal(size=(6, 6)) + shift for shift in (0, 1))
+    ours = frechet_distance(*(moments(torch.tensor(side).split(64)) for side in (first, second)))
+    one, two = np.cov(first.T), np.cov(second.T)
+    gap = np.square(first.mean(0) - second.mean(0)).sum()
+    assert ours == pytest.approx(gap + np.trace(one + two - 2 * scipy.linalg.sqrtm(one @ two).real))
