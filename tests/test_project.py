@@ -27,6 +27,7 @@ def test_models_and_stages_run_without_the_services_libraries():
     script = """
 import sys
 sys.modules.update(dict.fromkeys(["ray", "pydantic", "boto3", "pycocotools", "msgspec"]))
-import factory.stages.synthesise, factory.training.detector, factory.training.loop, factory.translators.presets
+import factory.stages.synthesise, factory.training.detector, factory.training.loop
+import factory.translators.presets
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -31,7 +31,7 @@ def map_units(
     build: Callable[[], Callable[[Unit], Result]], units: Sequence[Unit], workers: Workers
 ) -> Iterator[Result]:
     """Run each unit through a pool of actors that each call `build` once; results come in any order."""
-    _quieten()
+    _configure(ordered=False)
     dataset = _dataset(units).map_batches(
         _Actor,
         fn_constructor_args=(build,),
@@ -55,8 +55,7 @@ def map_units(
 
 def stream(loaders: Sequence[Callable[[], Iterable[Result]]]) -> Iterator[Result]:
     """What the loaders yield, in order, made ahead by Ray Data's tasks."""
-    _quieten()
-    ray.data.DataContext.get_current().execution_options.preserve_order = True
+    _configure(ordered=True)
     dataset = _dataset(loaders).map_batches(
         _load,
         batch_size=1,
@@ -74,10 +73,12 @@ def _load(batch: pa.Table) -> Iterator[pa.Table]:
             yield _packed([value])
 
 
-def _quieten() -> None:
+def _configure(*, ordered: bool) -> None:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
+    context.raise_original_map_exception = True
+    context.execution_options.preserve_order = ordered
 
 
 def _dataset(values: Sequence[Any]) -> ray.data.Dataset:

@@ -20,7 +20,9 @@ from factory.sources import open_source
 SPLITS = {"validation": "val", "test": "test", "real": "train"}
 THUMBNAIL = 32
 COLOUR = 3.0  # the mean spread of a pixel's channels; gray saved as a colour JPEG stays below it
-SAME_FRAME = 2  # the largest difference between thumbnails that saving again or resizing makes
+# The largest difference between two thumbnails of one frame, in deviations. Saving again or resizing
+# makes up to about 0.3; neighbouring frames of a moving camera differ by more than 1.
+SAME_FRAME = 0.4
 
 
 @dataclass(frozen=True)
@@ -71,26 +73,28 @@ def open_real(recipe: Recipe, role: str, categories: Sequence[Category]) -> Real
 
 @dataclass(frozen=True)
 class Prints:
-    """Enough of each held-out frame to know it again under another name, format or size."""
+    """Enough of each held-out frame to know it again under another name, format, size or gain."""
 
     role: str
     names: list[str]
-    thumbnails: NDArray[np.int16]
+    thumbnails: NDArray[np.float32]
 
     def refuse_copies(self, name: str, piece: Piece) -> int:
         """Raise if a frame of this piece of training data is one of them; return how many it has."""
         frames = 0
         for frame in piece():
             frames += 1
-            distance = np.abs(self.thumbnails - _thumbnail(frame.image)).max(axis=1)
-            if distance.min() <= SAME_FRAME:
+            thumbnail = _thumbnail(frame.image)
+            nearest = int((self.thumbnails @ thumbnail).argmax())
+            if np.abs(self.thumbnails[nearest] - thumbnail).max() <= SAME_FRAME:
                 raise InputError(
-                    f"{self.role}.path: {self.names[distance.argmin()]} also occurs in the training data, as "
+                    f"{self.role}.path: {self.names[nearest]} also occurs in the training data, as "
                     f"{frame.source_id} in {name}; remove it from one of them"
                 )
         return frames
 
 
-def _thumbnail(image: NDArray[np.uint8]) -> NDArray[np.int16]:
-    small = cv2.resize(to_gray(image), (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
-    return small.ravel().astype(np.int16)
+def _thumbnail(image: NDArray[np.uint8]) -> NDArray[np.float32]:
+    gray = to_gray(image).astype(np.float32)
+    small = cv2.resize(gray, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA).ravel()
+    return np.asarray((small - small.mean()) / (small.std() + 1e-3), np.float32)

@@ -28,7 +28,7 @@ class Range:
 
 
 def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
-    """`tune.space`, or else the preset's real-valued keys; widened, if need be, to hold the recipe's values."""
+    """`tune.space`, or else the preset's real-valued keys; widened to hold the recipe's values."""
     preset = type(recipe.translator)
     numbers = {key: field for key, field in leaves(preset, "translator.") if field.type in (int, float)}
     bounds = dict(recipe.tune.space) or {
