@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.labels.model import Instance
+from factory.labels.model import BACKGROUND, Instance
 from factory.sample import Sample
-from factory.thermal.filters import Map, blur, ramp, resize
+from factory.thermal.filters import Map, Window, blur, ramp, resize
 from factory.thermal.materials import Material, material_of
 
 # In painting order: a rider covers the bicycle.
@@ -30,7 +30,7 @@ class Body:
     """An object with heat of its own. `mask` is the share of each pixel of `window` that it covers."""
 
     material: Material
-    window: tuple[slice, slice]
+    window: Window
     mask: Map
 
 
@@ -38,34 +38,50 @@ class Body:
 class Layout:
     bodies: list[Body]
     stuff: dict[Material, Map]
+    claimed: Map  # where a label other than a body's says what is there
 
 
 def lay_out(sample: Sample, colour: NDArray[np.uint8]) -> Layout:
-    """The layout at the size of `colour`, which is the sample's image at the sensor's resolution."""
+    """The layout at the size of `colour`, which is the sample's image, perhaps reduced."""
     shape = colour.shape[:2]
-    scene = sample.scene
-    materials = {category: material_of(name) for category, name in sample.names.items()}
     scale = (shape[0] / sample.image.shape[0], shape[1] / sample.image.shape[1])
+    materials = {category: material_of(name) for category, name in sample.names.items()}
+    regions = {} if sample.scene.semantic is None else _regions(sample.scene.semantic, materials, shape)
+    # A crowd's box says little about where its members are.
+    objects = [item for item in sample.scene.objects if item.mask or not item.iscrowd]
 
-    labelled: dict[Material, Map] = {}
-    if scene.semantic is not None:
-        for category in np.flatnonzero(np.bincount(scene.semantic[::2, ::2].ravel())):
-            material = materials.get(int(category))
-            if material in BODIES + STUFF and material is not None:
-                cover = resize((scene.semantic == category).view(np.uint8) * np.uint8(255), shape)
-                labelled[material] = labelled.get(material, 0) + cover * np.float32(1 / 255)
-
-    bodies = []
+    bodies: list[Body] = []
     for material in BODIES:
-        objects = [item for item in scene.objects if materials.get(item.category_id) is material]
-        if material in labelled and not any(item.mask for item in objects):
-            bodies += _blobs(material, labelled[material])
+        alike = [item for item in objects if materials.get(item.category_id) is material]
+        if material in regions and not any(item.mask for item in alike):
+            bodies += _blobs(material, regions[material])
         else:
-            bodies += [_placed(material, item, scale, colour) for item in objects]
-    return Layout(
-        [body for body in bodies if body.mask.any()],
-        {material: labelled[material] for material in STUFF if material in labelled},
-    )
+            bodies += [_body(material, item, _window(item, scale, shape), colour) for item in alike]
+
+    claimed = np.zeros(shape, np.float32)
+    for material in regions.keys() - set(BODIES):
+        np.maximum(claimed, regions[material], out=claimed)
+    for item in sample.scene.objects:
+        if item.iscrowd or materials.get(item.category_id) not in BODIES:
+            claimed[_window(item, scale, shape)] = 1
+    stuff = {material: regions[material] for material in STUFF if material in regions}
+    return Layout([body for body in bodies if body.mask.any()], stuff, claimed)
+
+
+def _regions(
+    semantic: NDArray[np.uint16], materials: dict[int, Material | None], shape: tuple[int, ...]
+) -> dict[Material, Map]:
+    """The share of each pixel that each material covers. Unknown classes count as inert."""
+    order = list(Material)
+    codes = np.full(2**16, len(order), np.uint8)
+    for category in materials.keys() - {BACKGROUND}:
+        codes[category] = order.index(materials[category] or Material.INERT)
+    coded = codes.take(semantic)
+    present = np.flatnonzero(cv2.calcHist([coded], [0], None, [len(order)], [0, len(order)]))
+    return {
+        order[code]: resize((coded == code).view(np.uint8) * np.uint8(255), shape) / np.float32(255)
+        for code in present.tolist()
+    }
 
 
 def _blobs(material: Material, cover: Map) -> Iterator[Body]:
@@ -75,22 +91,26 @@ def _blobs(material: Material, cover: Map) -> Iterator[Body]:
         yield Body(material, window, cover[window] * (ids[window] == index))
 
 
-def _placed(material: Material, item: Instance, scale: tuple[float, float], colour: NDArray) -> Body:
+def _window(item: Instance, scale: tuple[float, float], shape: tuple[int, ...]) -> Window:
+    """At least one pixel, inside the image."""
+
+    def span(start: float, length: float, axis: int) -> slice:
+        first = min(max(round(start * scale[axis]), 0), shape[axis] - 1)
+        return slice(first, min(max(round((start + length) * scale[axis]), first + 1), shape[axis]))
+
     left, top, width, height = item.bbox
     if item.mask is not None:
         left, top, (height, width) = item.mask.left, item.mask.top, item.mask.pixels.shape
-    window = _span(top, height, scale[0], colour.shape[0]), _span(left, width, scale[1], colour.shape[1])
+    return span(top, height, 0), span(left, width, 1)
+
+
+def _body(material: Material, item: Instance, window: Window, colour: NDArray[np.uint8]) -> Body:
     if item.mask is None:
         return Body(material, window, _shape_in_box(material, colour, window))
     return Body(material, window, resize(item.mask.pixels.astype(np.float32), colour[window].shape[:2]))
 
 
-def _span(start: float, length: float, scale: float, limit: int) -> slice:
-    first = min(max(round(start * scale), 0), limit - 1)
-    return slice(first, min(max(round((start + length) * scale), first + 1), limit))
-
-
-def _shape_in_box(material: Material, colour: NDArray, window: tuple[slice, slice]) -> Map:
+def _shape_in_box(material: Material, colour: NDArray[np.uint8], window: Window) -> Map:
     """The class's typical outline, bent towards the colours that are rare around the box."""
     height, width = colour[window].shape[:2]
     profile = PROFILES.get(material, ROUND)
@@ -102,10 +122,11 @@ def _shape_in_box(material: Material, colour: NDArray, window: tuple[slice, slic
     inside, nearby = _colour_bins(colour[window]), _colour_bins(colour[around])
     own = np.bincount(inside.ravel(), (depth > 0).ravel(), 512)
     other = np.bincount(nearby.ravel(), minlength=512) - own
-    own, other = own / (own.sum() + 1), other / (other.sum() + 1)
-    evidence = ((own - other) / (own + other + 1e-3))[inside]
+    own_share, other_share = own / (own.sum() + 1), other / (other.sum() + 1)
+    evidence = ((own_share - other_share) / (own_share + other_share + 1e-3))[inside]
     return ramp(blur(depth + 0.25 * evidence, 0.5 + 0.03 * min(height, width)), -0.02, 0.04)
 
 
-def _colour_bins(colour: NDArray) -> NDArray[np.intp]:
+def _colour_bins(colour: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """8 levels per channel, finer in the dark."""
     return (np.sqrt(colour, dtype=np.float32) / 2).astype(np.intp) @ np.array([64, 8, 1])

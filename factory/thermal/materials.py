@@ -18,29 +18,35 @@ class Material(Enum):
 
 
 NAMES = {
-    Material.PERSON: """person, people, pedestrian, human, man, woman, child, rider, cyclist, bicyclist,
-        motorcyclist, worker, walker, swimmer, soldier, person sitting, sitting person""",
-    Material.ANIMAL: """animal, bird, cat, dog, horse, sheep, cow, cattle, elephant, bear, zebra, giraffe, deer,
-        boar, pig, goat, fox, wolf, rabbit""",
-    Material.VEHICLE: """car, vehicle, automobile, van, suv, taxi, pickup, pickup truck, truck, lorry, bus, tram,
-        train, on rails, tractor, forklift, caravan, trailer, boat, ship, airplane, aeroplane, aircraft""",
+    Material.PERSON: """
+        person, people, pedestrian, human, man, woman, child, rider, cyclist, bicyclist, motorcyclist, worker,
+        walker, swimmer, soldier, person sitting, sitting person""",
+    Material.ANIMAL: """
+        animal, bird, cat, dog, horse, sheep, cow, cattle, elephant, bear, zebra, giraffe, deer, boar, pig,
+        goat, fox, wolf, rabbit""",
+    Material.VEHICLE: """
+        car, vehicle, automobile, van, suv, taxi, pickup, pickup truck, truck, lorry, bus, tram, train,
+        on rails, tractor, forklift, caravan, trailer, boat, ship, airplane, aeroplane, aircraft""",
     Material.CYCLE: "bicycle, bike, cycle, motorcycle, motorbike, motor, moped, scooter, tricycle",
-    Material.APPLIANCE: """tv, tvmonitor, monitor, laptop, oven, microwave, toaster, hair drier, light, lamp,
-        street light, traffic light""",
+    Material.APPLIANCE: """
+        tv, tv monitor, monitor, laptop, oven, microwave, toaster, hair drier, light, lamp, street light,
+        traffic light""",
     Material.SKY: "sky, cloud",
-    Material.GROUND: """road, street, ground, pavement, sidewalk, parking, crosswalk, lane marking, rail track,
-        railroad, platform, playingfield, floor, floor wood, rug, gravel, sand, dirt""",
-    Material.PLANT: "vegetation, tree, bush, plant, potted plant, pottedplant, grass, flower, terrain",
+    Material.GROUND: """
+        road, street, ground, pavement, sidewalk, parking, crosswalk, lane marking, rail track, railroad,
+        platform, playingfield, floor, floor wood, rug, gravel, sand, dirt""",
+    Material.PLANT: "vegetation, tree, bush, plant, potted plant, grass, flower, terrain",
     Material.WATER: "water, sea, river, lake, snow",
-    Material.INERT: """building, house, roof, wall, wall brick, wall stone, wall tile, wall wood, ceiling, door,
-        window, window blind, stairs, bridge, tunnel, fence, guard rail, pole, traffic sign, stop sign, curb,
-        cone, traffic cone, fire hydrant, parking meter, bench, mountain, rock, tent, banner, net, backpack,
+    Material.INERT: """
+        building, house, roof, wall, wall brick, wall stone, wall tile, wall wood, ceiling, door, window,
+        window blind, stairs, bridge, tunnel, fence, guard rail, pole, traffic sign, stop sign, curb, cone,
+        traffic cone, fire hydrant, parking meter, bench, mountain, rock, tent, banner, net, backpack,
         umbrella, handbag, tie, suitcase, frisbee, skis, snowboard, sports ball, kite, baseball bat,
-        baseball glove, skateboard, surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl,
-        food, fruit, banana, apple, sandwich, orange, broccoli, carrot, hot dog, pizza, donut, cake, chair,
-        couch, sofa, bed, table, dining table, toilet, mouse, remote, keyboard, cell phone, sink, refrigerator,
-        book, clock, vase, scissors, teddy bear, toothbrush, blanket, cardboard, counter, curtain, mirror,
-        pillow, shelf, towel, cabinet, paper""",
+        baseball glove, skateboard, surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon,
+        bowl, food, fruit, banana, apple, sandwich, orange, broccoli, carrot, hot dog, pizza, donut, cake,
+        chair, couch, sofa, bed, table, dining table, toilet, mouse, remote, keyboard, cell phone, sink,
+        refrigerator, book, clock, vase, scissors, teddy bear, toothbrush, blanket, cardboard, counter,
+        curtain, mirror, pillow, shelf, towel, cabinet, paper""",
 }
 # Words that data sets add to a name without changing what it is made of.
 QUALIFIERS = {"other", "merged", "stuff", "group"}
@@ -55,10 +61,10 @@ _MATERIALS = {_plain(name): material for material, names in NAMES.items() for na
 
 
 def material_of(name: str) -> Material | None:
-    """None for a class that the prior does not know, which is then painted like the background.
+    """None for a class that the prior does not know, which gets no heat of its own.
 
     Case, separators and plurals do not matter.
     """
     plain = _plain(name)
-    forms = (plain, plain.removesuffix("s"), plain.removesuffix("es"), plain.removesuffix("group"))
+    forms = (plain.removesuffix(ending) for ending in ("", "s", "es", "group"))
     return next((_MATERIALS[form] for form in forms if form in _MATERIALS), None)

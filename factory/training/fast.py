@@ -1,71 +1,99 @@
-"""Fits the `fast` translator to unlabelled frames of the real sensor."""
+"""Fits the `fast` translator to unlabelled frames of the real sensor, by matching their statistics."""
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from factory.imaging import to_gray
 from factory.sample import Sample
 from factory.settings.fast import FastSettings
 from factory.thermal.scene import at_working_size, describe
 from factory.training.method import Batch, Method, Phase
 from factory.translators.fast import Fast
 
-BATCH = 4
-QUANTILES = 256
+BATCH = 6
+MEASURED_FRAMES = 256
+LEVELS = (-1.5, -1, -0.5, 0, 0.5, 1, 2, 3, 5, 8)  # in standard deviations from an image's mean
+BANDS, OCTAVES = 4, 4
+TONES = 2 + len(LEVELS) + BANDS
+TEXTURES = 8 * OCTAVES
+LEAST_SPREAD = 0.05  # of a statistic, since frames of one video may all be alike
 
 
 class FastMethod(Method):
+    """Only the mean and spread of `statistics` are taken from `target`, so none of its pixels can leak."""
+
+    real_mean: Tensor
+    real_spread: Tensor
+
     def __init__(self, settings: FastSettings, source: Sequence[Sample], target: Sequence[Sample]) -> None:
         super().__init__()
         self.settings, self.source, self.target = settings, source, target
         self.steps = settings.steps if len(target) else 0
         self.translator = Fast(settings)
+        self.register_buffer("real_mean", torch.zeros(TONES + TEXTURES))
+        self.register_buffer("real_spread", torch.ones(TONES + TEXTURES))
+
+    def start(self, rng: np.random.Generator) -> None:
+        if not self.steps:
+            return
+        chosen = rng.choice(len(self.target), min(len(self.target), MEASURED_FRAMES), replace=False)
+        frames = (to_gray(at_working_size(self.target[index].image)) for index in chosen.tolist())
+        measured = torch.stack([statistics(torch.tensor(frame) / 255) for frame in frames])
+        self.real_mean.copy_(measured.mean(0))
+        self.real_spread.copy_(measured.std(0, correction=0) + LEAST_SPREAD)
 
     def phases(self) -> list[Phase]:
         optimiser = torch.optim.Adam(self.translator.parameters(), self.settings.learning_rate)
         return [Phase(self.translator, optimiser, self.losses, rate=lambda step: 1 - step / self.steps)]
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        frames = [
-            at_working_size(self.target[int(i)].image) for i in rng.integers(len(self.target), size=BATCH)
-        ]
-        grays = [frame if frame.ndim == 2 else cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in frames]
+        chosen = rng.integers(len(self.source), size=BATCH).tolist()
         return {
-            "scenes": [describe(self.source[int(i)]) for i in rng.integers(len(self.source), size=BATCH)],
+            "scenes": [describe(self.source[index], self.real_mean.device) for index in chosen],
             "styles": torch.from_numpy(rng.standard_normal((BATCH, 1, Fast.style_size), np.float32)),
-            "real": [torch.tensor(gray) / 255 for gray in grays],
         }
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        model, weights = self.translator, self.settings.loss
-        made = [
-            model.render(scene, model.stack(scene), style, scene.exposed.shape)[0]
+        images = [
+            self.translator.render(scene, style, scene.edges.shape)[0]
             for scene, style in zip(batch["scenes"], batch["styles"], strict=True)
         ]
-        ours, theirs = (
-            torch.stack([_summary(i) for i in images]).mean(0) for images in (made, batch["real"])
-        )
-        gaps = (ours - theirs).abs().mean(1)
+        gaps = (torch.stack([statistics(image) for image in images]) - self.real_mean) / self.real_spread
+        # The squared gap of the means, without bias: an image's product with itself would punish variety.
+        squared = (gaps.sum(0).square() - gaps.square().sum(0)) / (BATCH * (BATCH - 1))
+        weights = self.settings.loss
         return {
-            "tone": weights.tone * gaps[0],
-            "texture": weights.texture * gaps[1:].sum(),
-            "prior": weights.prior * 0.1 * sum(weight.square().mean() for weight in model.parameters()),
+            "tone": weights.tone * squared[:TONES].mean(),
+            "texture": weights.texture * squared[TONES:].mean(),
+            "prior": weights.prior * self.translator.shift.square().mean() / 4,
         }
 
     def finish(self, rng: np.random.Generator) -> Fast:
         return self.translator
 
 
-def _summary(image: Tensor) -> Tensor:
-    """Quantiles of the standardised image and of its steps at three scales."""
-    image = (image - image.mean()) / (image.std() + 1e-3)
-    layers = [image]
-    for _ in range(3):
-        layers.append(image.diff(dim=1))
-        image = F.avg_pool2d(image[None], 2, ceil_mode=True)[0]
-    ordered = [layer.flatten()[::7].sort().values for layer in layers]
-    return torch.cat([F.interpolate(row[None, None], QUANTILES, mode="linear")[0] for row in ordered])
+def statistics(image: Tensor) -> Tensor:
+    """TONES figures on an image's gray levels, then TEXTURES on its edges and noise. It runs from 0 to 1."""
+    mean = image.mean()
+    deviation = ((image - mean).square().mean() + 1e-5).sqrt()
+    image = ((image - mean) / deviation)[None]
+    above = torch.sigmoid(4 * (image[0, ::3, ::3].flatten() - image.new_tensor(LEVELS)[:, None])).mean(1)
+    figures = [
+        torch.stack([mean + 0.01, deviation]).log(),
+        3 * (above + 1e-3).sqrt(),
+        F.adaptive_avg_pool2d(image, (BANDS, 1)).flatten(),
+    ]
+    for _ in range(OCTAVES):
+        padded = F.pad(image, (1, 1, 1, 1), mode="replicate")
+        for axis in (1, 2):
+            slope = padded.diff(dim=axis)
+            for change in (slope, slope.diff(dim=axis)):
+                # The geometric mean follows the noise in flat areas, the arithmetic mean the edges.
+                strength = change.abs() + 0.02
+                figures.append(torch.stack([strength.log().mean(), strength.mean().log()]))
+        image = F.avg_pool2d(image, 2, ceil_mode=True)
+    return torch.cat(figures)

@@ -1,0 +1,67 @@
+"""The temperatures of a scene, for a batch of styles."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from factory.settings.fast import FastSettings
+from factory.thermal.clutter import street_view
+from factory.thermal.filters import Map
+from factory.thermal.prior import LIVING
+from factory.thermal.scene import Scene
+
+CLUTTER_OPACITY = 0.8
+HOTTEST = 4.0  # the logarithm of a heat beyond every camera's white
+
+
+def temperatures(
+    scene: Scene,
+    mix: Tensor,
+    frame: dict[str, Tensor],
+    rngs: list[np.random.Generator],
+    settings: FastSettings,
+) -> Tensor:
+    """`mix` is styles x fields x surfaces, and `frame` holds the prior's FRAME as styles x 1 x 1."""
+    base, polarity, spots = torch.tensordot(mix.transpose(0, 1), scene.surfaces, 1)
+    field = torch.addcmul(base, polarity, scene.edges)
+    sparse = field[:, ::4, ::4].flatten(1)
+    mean = sparse.mean(1, keepdim=True)
+    scale = 1 / (((sparse - mean).square().mean(1, keepdim=True) + 1e-6).sqrt() + 0.1)
+    field = torch.addcmul((-mean * scale)[..., None], field, scale[..., None])
+    field = torch.addcmul(field, spots.clamp(0, 3), frame["hot_spots"].exp() * settings.hot_spots)
+    if settings.clutter:
+        field = _with_clutter(field, scene, frame, rngs, settings.clutter)
+    bodies = torch.from_numpy(_body_heat(scene, rngs, settings)).to(field.device)
+    return torch.addcmul(field * scene.exposed, bodies, frame["bodies"].exp())
+
+
+def _with_clutter(
+    field: Tensor, scene: Scene, frame: dict[str, Tensor], rngs: list[np.random.Generator], share: float
+) -> Tensor:
+    cluttered = []
+    for image, wall_heat, mark_heat, rng in zip(
+        field, frame["walls"].exp(), frame["marks"].exp(), rngs, strict=True
+    ):
+        walls, cover, marks = (
+            torch.from_numpy(layer).to(image.device) for layer in street_view(rng, image.shape)
+        )
+        change = torch.addcmul(walls * wall_heat, marks * scene.ground, mark_heat)
+        change = torch.addcmul(change, cover, image, value=-CLUTTER_OPACITY)
+        cluttered.append(torch.addcmul(image, change, scene.vacant if rng.random() < share else scene.unseen))
+    return torch.stack(cluttered)
+
+
+def _body_heat(scene: Scene, rngs: list[np.random.Generator], settings: FastSettings) -> Map:
+    """Every object draws its own parts, so one image holds both parked and running cars."""
+    heat = np.zeros((len(rngs), *scene.exposed.shape), np.float32)
+    for body in scene.bodies:
+        draws = np.stack([rng.standard_normal(body.prior.shape[:2], np.float32) for rng in rngs])
+        weights = body.prior[..., 0] + body.prior[..., 1] * draws
+        passive, powered = np.tensordot(weights.transpose(2, 0, 1), body.maps, 1)
+        living = body.material in LIVING
+        power = [settings.body_heat if living else rng.random() < settings.running_share for rng in rngs]
+        own = passive + np.exp(np.minimum(powered, HOTTEST)) * np.array(power, np.float32)[:, None, None]
+        behind = heat[:, *body.window]
+        behind *= 1 - body.cover
+        behind += own * body.inside
+    return heat
