@@ -12,7 +12,7 @@ from factory.evaluation.gate import refusal
 from factory.sample import Sample
 from factory.scenes import write_scenes
 from factory.storage import locate
-from tests.releases import latest, manifest
+from tests.releases import latest, manifest, pixels, rows
 
 SMALL = [
     "detector.pretrained=false",
@@ -87,6 +87,28 @@ def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, facto
     assert 100 * shared / either == pytest.approx(
         scores["trained_on"]["release"]["per_class"]["person"], abs=1
     )
+
+
+@pytest.mark.parametrize(("instances", "steps"), [("labelled", 80), ("blobs", 240)])
+def test_target_frames_join_only_on_request_and_are_marked(run, factory, thermal, instances, steps):
+    target = thermal("target", 4)
+    keys = [*SMALL, f"target.path={target / 'images'}", "translator.steps=2", "compute.workers=1"]
+    keys += [f"source.instances={instances}", f"detector.steps={steps}", "target.label=true"]
+    release = Path(run(*keys)["release"])
+    real = [row for row in rows(release) if row["origin"] == "real_model_labelled"]
+    assert (len(real), len(rows(release)), manifest(release)["model_labelled"]) == (6, 30, 6)
+    assert "6 real frames of the target camera, model-labelled" in (release / "README.md").read_text()
+    assert factory("verify", release)["status"] == "ok"
+    labelled, truth = [], []
+    for row in real:
+        assert np.array_equal(pixels(row["image"]), Image.open(target / "images" / row["source_id"]))
+        labelled.append(pixels(row["semantic"]) == 2)
+        truth.append(np.asarray(Image.open(target / "masks" / row["source_id"])) == 2)
+    assert np.stack(truth)[np.stack(labelled)].mean() > 0.5
+    assert "Starting Ray" not in run(*keys)["said"]
+
+    private = run(*keys, "target.label=false")
+    assert [row["origin"] for row in rows(private["release"])] == ["synthetic"] * 24
 
 
 def test_colour_frames_are_no_thermal_test_set(run, tmp_path):

@@ -44,6 +44,8 @@ def _result(outcome: Outcome) -> Result:
         headline[outcome.status],
         f"{counts.rows} rows from {counts.written} of {counts.read} source items ({counts.reused} reused)",
     ]
+    if real := outcome.release.manifest.model_labelled:
+        lines.append(f"{real} of them are real target frames, model-labelled")
     if counts.rejected:
         reasons = ", ".join(f"{count} {reason}" for reason, count in outcome.release.manifest.rejects.items())
         lines.append(f"Rejected: {reasons}; see {folder / 'rejects.parquet'}")

@@ -51,7 +51,7 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
 
     items = [training_items(settings, source), *([split_or_all(target, "train")] if target else [])]
     frames = Frames(source.reader, items[0], settings.geometry)
-    real_frames = Frames(target.reader, items[1], settings.geometry) if target else ()
+    real_frames = Frames(target.reader, items[1], settings.geometry) if target else None
     trial = Trial(settings, frames, real_frames, source.categories, validation)
     data = [fingerprint(table, "source_id", "stamp") for table in items], validation and validation[0].key
     start = {key: value_at(settings, key) for key in space}

@@ -1,8 +1,8 @@
 """Training one detector on one data set, and scoring it. Both are kept, and done only once."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from factory.labels.model import Category
 from factory.sample import Sample
 from factory.seeds import digest, generator
 from factory.settings.detector import ResolvedSettings
+from factory.settings.recipe import Recipe
 from factory.storage import Location
 from factory.training.history import History
 
@@ -86,6 +87,29 @@ class DetectorJob:
         return stream(
             [partial(_for_training, feed.pieces[index], self.settings.short_side) for index in order]
         )
+
+
+def detector_jobs(
+    recipe: Recipe,
+    feeds: Sequence[Feed],
+    categories: Sequence[Category],
+    settings: ResolvedSettings,
+    work: Location,
+    seeds: int,
+    scored_on: Iterable[RealFrames] = (),
+) -> list[DetectorJob]:
+    """One for each seed."""
+    job = DetectorJob(
+        feeds=tuple(feeds),
+        categories=tuple(categories),
+        settings=settings,
+        seed=0,
+        workers=recipe.evaluation.workers,
+        scored_on=tuple(scored_on),
+        work=work,
+        checkpoint_seconds=recipe.compute.checkpoint_seconds,
+    )
+    return [replace(job, seed=seed) for seed in range(seeds)]
 
 
 def _for_training(piece: Piece, short_side: int) -> Iterator[Sample]:

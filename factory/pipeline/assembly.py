@@ -1,7 +1,7 @@
 """From the items' outcomes to a release's manifest and files."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -40,10 +40,12 @@ def draft_release(
     recipe: Recipe,
     source: Source,
     model: Model,
-    outcomes: pa.Table,
+    made: Sequence[pa.Table],
     stored: Mapping[str, Location],
     latest: Release | None,
 ) -> Draft:
+    """`made` has the outcomes of the source's items, and then those of any labelled target frames."""
+    outcomes = pa.concat_tables(made)
     rejects = outcomes.filter(pc.is_valid(outcomes["reason"])).select(REJECTS.names)
     written = outcomes.filter(pc.is_null(outcomes["reason"]))
     if not len(written):
@@ -75,6 +77,7 @@ def draft_release(
             reused=pc.sum(written["reused"]).as_py(),
             rows=sum(shard.rows for shard in shards),
         ),
+        model_labelled=sum(real["reason"].null_count for real in made[1:]),
         rejects=_tally(rejects["reason"]),
         repairs=_tally(pc.list_flatten(written["repairs"])),
         shards=shards,

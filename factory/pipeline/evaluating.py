@@ -8,7 +8,7 @@ from typing import Any
 from factory.engine.session import Session
 from factory.evaluation.feeds import Feed, Piece, release_feed, source_feed
 from factory.evaluation.gate import refusal
-from factory.evaluation.job import DetectorJob
+from factory.evaluation.job import DetectorJob, detector_jobs
 from factory.evaluation.real import Prints, RealFrames, open_real
 from factory.evaluation.scores import over_seeds, side_by_side
 from factory.labels.model import Category
@@ -79,7 +79,7 @@ class Evaluation:
     def judge(self, session: Session, release: Feed, earlier: Sequence[Release] = ()) -> Verdict:
         """Train and score what has not been yet. `earlier` releases compete on the validation frames."""
         # Every data set gets as many steps as the release needs.
-        jobs = partial(self.jobs, frames=len(release))
+        jobs = partial(self._jobs, frames=len(release))
         arms = {"release": jobs([release])}
         if self.source and self.recipe.evaluation.control:
             arms["control"] = jobs([self.source])
@@ -106,20 +106,11 @@ class Evaluation:
             best=max(better, key=lambda name: others[name]["score"], default=None),
         )
 
-    def jobs(self, feeds: Sequence[Feed], frames: int) -> list[DetectorJob]:
-        """One for each seed."""
-        recipe, workers = self.recipe, self.recipe.evaluation.workers
-        job = DetectorJob(
-            feeds=tuple(feeds),
-            categories=self.categories,
-            settings=resolve(recipe.detector, self.kinds, frames=frames, workers=workers),
-            seed=0,
-            workers=workers,
-            scored_on=tuple(self.held_out.values()),
-            work=self.work,
-            checkpoint_seconds=recipe.compute.checkpoint_seconds,
-        )
-        return [replace(job, seed=seed) for seed in range(recipe.evaluation.seeds)]
+    def _jobs(self, feeds: Sequence[Feed], frames: int) -> list[DetectorJob]:
+        recipe = self.recipe
+        settings = resolve(recipe.detector, self.kinds, frames=frames, workers=recipe.evaluation.workers)
+        seeds, scored_on = recipe.evaluation.seeds, self.held_out.values()
+        return detector_jobs(recipe, feeds, self.categories, settings, self.work, seeds, scored_on)
 
     def _rivals(
         self, earlier: Sequence[Release], validation: RealFrames, frames: int
@@ -130,7 +121,7 @@ class Evaluation:
             manifest = release.manifest
             has_classes = {c.id for c in validation.categories} <= {c.id for c in manifest.categories}
             if has_classes and NEEDS[self.preset] in manifest.labels and release.is_whole():
-                jobs = self.jobs([release_feed(manifest, release.shard_files())], frames)
+                jobs = self._jobs([release_feed(manifest, release.shard_files())], frames)
                 rivals[release.name] = [
                     replace(job, categories=manifest.categories, scored_on=(validation,)) for job in jobs
                 ]

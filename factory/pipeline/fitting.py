@@ -7,7 +7,7 @@ from typing import Any
 
 from factory.engine.session import Session
 from factory.errors import InputError
-from factory.pipeline.inputs import fingerprint, split_or_all, training_items
+from factory.pipeline.inputs import camera, fingerprint, split_or_all, training_items
 from factory.seeds import digest
 from factory.settings.presets import CONTROLS, NEED_FITTING
 from factory.settings.recipe import Recipe
@@ -61,9 +61,8 @@ class Fitting:
         items = {"source": training_items(recipe, source), "target": split_or_all(target, "train")}
         self.frames = {role: Frames(inputs[role].reader, items[role], recipe.geometry) for role in inputs}
         self._data = {role: fingerprint(table, "source_id", "stamp") for role, table in items.items()}
-        camera = [path and str(locate(path)) for path in (recipe.target.path, recipe.target.images)]
         scale = recipe.geometry.short_side, recipe.geometry.size
-        key = digest(own_settings(recipe.translator), recipe.seed, scale, camera, recipe.target.include)
+        key = digest(own_settings(recipe.translator), recipe.seed, scale, camera(recipe))
         self._record = self.work / f"fits/{key}/kept.json"
         if self._record.is_file():
             kept = json.loads(self._record.read())

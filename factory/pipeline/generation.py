@@ -62,7 +62,7 @@ def _synthesiser(recipe: Recipe, model: Model, images: int, device: str) -> Prod
     return Synthesiser(recipe, translator, model.hash)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Generation:
     production: Production
     index: Index

@@ -8,8 +8,10 @@ import pyarrow.compute as pc
 from factory.errors import InputError
 from factory.release.manifest import Release
 from factory.release.plan import identify
+from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.sources import Source, open_source
+from factory.storage import locate
 
 
 def open_inputs(recipe: Recipe, latest: Release | None) -> tuple[Source, Source | None]:
@@ -37,6 +39,12 @@ def training_items(recipe: Recipe, source: Source) -> pa.Table:
     """The source's items without those that the release holds out."""
     items = identify(split_or_all(source, "train"), "source", recipe.output.val_fraction)
     return items.filter(pc.equal(items["release_split"], items["split"]))
+
+
+def camera(recipe: Recipe) -> str:
+    """Tells one target from another, but not one from itself with other frames."""
+    target = recipe.target
+    return digest([path and str(locate(path)) for path in (target.path, target.images)], target.include)
 
 
 def fingerprint(table: pa.Table, *columns: str) -> str:

@@ -1,8 +1,11 @@
 """One run of a recipe, from its inputs to a release."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
+
+import pyarrow as pa
 
 from factory.console import Console
 from factory.engine.session import Session
@@ -11,8 +14,9 @@ from factory.evaluation.feeds import release_feed
 from factory.pipeline.assembly import Draft, draft_release
 from factory.pipeline.evaluating import HELD_OUT, Evaluation, Verdict
 from factory.pipeline.fitting import Fitting, Model
-from factory.pipeline.generation import Generation, translation
+from factory.pipeline.generation import Generation, Production, translation
 from factory.pipeline.inputs import open_inputs
+from factory.pipeline.labelling import Labelling
 from factory.release.coco import CocoExport
 from factory.release.index import Index
 from factory.release.manifest import MANIFEST, Counts, Release, contenders, latest_release
@@ -42,6 +46,9 @@ class Run:
         self.latest = latest_release(self.output)
         self.source, self.target = open_inputs(recipe, self.latest)
         self.fitting = Fitting(recipe, self.source, self.target, self.work)
+        self.labelling = (
+            Labelling(recipe, self.source, self.target, self.work) if recipe.target.label else None
+        )
         self.evaluation = None
         if recipe.inputs().keys() & set(HELD_OUT):
             self.evaluation = Evaluation(
@@ -53,7 +60,8 @@ class Run:
     def items_due(self) -> int:
         if self.fitting.model is None:
             return len(self.source.items)
-        return sum(len(unit.items) for unit in self._generation(self.fitting.model).plan()[1])
+        production = translation(self.recipe, self.source, self.fitting.model)
+        return sum(len(unit.items) for unit in self._generation("source", production).plan()[1])
 
     def execute(self, console: Console) -> Outcome:
         with (
@@ -65,11 +73,14 @@ class Run:
             if self.evaluation:
                 self.evaluation.refuse_leaks(session, self.target)
             model = self.fitting.ensure(session)
-            generation = self._generation(model)
-            outcomes = generation.run(session, "Generating")
-            draft = draft_release(
-                self.recipe, self.source, model, outcomes, generation.stored_shards(), self.latest
-            )
+            translating = self._generation("source", translation(self.recipe, self.source, model))
+            made = {translating: translating.run(session, "Generating")}
+            draft = self._draft(model, made)
+            if self.labelling:
+                synthetic = release_feed(draft.manifest, draft.shards)
+                labelling = self._generation("target", self.labelling.production(session, synthetic))
+                made[labelling] = labelling.run(session, "Labelling real frames")
+                draft = self._draft(model, made)
 
             verdict = self._judge(session, draft)
             draft = replace(draft, manifest=replace(draft.manifest, scores=verdict.scores, best=verdict.best))
@@ -83,14 +94,18 @@ class Run:
                     "published",
                     publisher.publish(draft.manifest, partial(_fill, draft, session)),
                 )
-            generation.tidy(outcomes, self.latest if verdict.refusal else release)
+            for generation, outcomes in made.items():
+                generation.tidy(outcomes, self.latest if verdict.refusal else release)
         return Outcome(status, release, draft.manifest.counts, verdict, model.weights)
 
-    def _generation(self, model: Model) -> Generation:
-        production = translation(self.recipe, self.source, model)
+    def _generation(self, role: str, production: Production) -> Generation:
         return Generation(
-            production, Index(self.work / "rows/source"), self.latest, self.recipe.output.shard_images
+            production, Index(self.work / f"rows/{role}"), self.latest, self.recipe.output.shard_images
         )
+
+    def _draft(self, model: Model, made: Mapping[Generation, pa.Table]) -> Draft:
+        stored = {sha256: file for generation in made for sha256, file in generation.stored_shards().items()}
+        return draft_release(self.recipe, self.source, model, list(made.values()), stored, self.latest)
 
     def _judge(self, session: Session, draft: Draft) -> Verdict:
         verdict = Verdict({})

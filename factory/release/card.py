@@ -8,6 +8,7 @@ import yaml
 from factory.evaluation.scores import score_table
 from factory.release.coco import CocoExport
 from factory.release.manifest import Manifest, Release
+from factory.release.schema import MODEL_LABELLED
 
 READING = """\
 ## Reading it
@@ -28,7 +29,7 @@ pyarrow and `ray.data.read_parquet` take the `data` folder as it is.
 | `objects` | `category_id`, `bbox` (pixel x, y, width, height), `area`, `iscrowd`, RLE `segmentation` |
 | `panoptic`, `segments` | a COCO panoptic PNG (id = R + 256 G + 65536 B) and its segments, or null |
 | `style`, `candidate`, `scores` | the style vector, its place among the candidates, and all their scores |
-| `origin`, `source_hash`, `model_hash` | where the row came from |
+| `origin`, `source_hash`, `model_hash` | `synthetic` or not, and the hashes of what it was made from |
 
 Variants of one image share its scene: keep rows with the same `source_id` on one side of any split."""
 
@@ -67,11 +68,18 @@ def data_card(release: Release) -> str:
 
 
 def _contents(manifest: Manifest) -> Iterable[str]:
-    counts = manifest.counts
+    counts, real = manifest.counts, manifest.model_labelled
     yield (
-        f"{counts.rows} images, made by the `{manifest.translator['preset']}` translator from "
-        f"{counts.written} visible-light images, whose labels they carry. Gray levels are no temperatures."
+        f"{counts.rows - real} images, made by the `{manifest.translator['preset']}` translator from "
+        f"{counts.written - real} visible-light images, whose labels they carry. "
+        "Gray levels are plausible, not measured."
     )
+    if real:
+        yield (
+            f"**It also holds {real} real frames of the target camera, model-labelled**: a detector trained "
+            "on the synthetic rows made their labels, and nobody checked them. Their `origin` is "
+            f"`{MODEL_LABELLED}`. Share this release only where those frames may go."
+        )
     yield _table(("split", "rows"), manifest.rows_by_split().items())
     yield f"Labels: {', '.join(manifest.labels) or 'none'}."
     if "semantic" in manifest.labels and "boxes" not in manifest.labels:

@@ -51,6 +51,7 @@ class Manifest:
     ignore_id: int
     credits: dict[str, Any]
     counts: Counts
+    model_labelled: int  # rows that are real frames, with a model's labels
     rejects: dict[str, int]
     repairs: dict[str, int]
     scores: dict[str, Any] = field(default_factory=dict)

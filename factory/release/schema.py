@@ -4,6 +4,8 @@ import json
 
 import pyarrow as pa
 
+MODEL_LABELLED = "real_model_labelled"  # the `origin` of a real frame; other rows are "synthetic"
+
 _IMAGE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 _REGION = [
     ("category_id", pa.int32()),

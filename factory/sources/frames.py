@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, overload
 
+import numpy as np
 import pyarrow as pa
 
 from factory.errors import InputError, Reject
@@ -54,6 +55,11 @@ class Frames(Sequence[Sample]):
                 except Reject as reject:
                     self._rejects[position] = str(reject)
         raise InputError(f"none of the {len(self)} images can be used; the first is {self._rejects[0]}")
+
+    def some(self, count: int) -> "Frames":
+        """At most this many, evenly spaced."""
+        rows = np.linspace(0, len(self), min(count, len(self)), endpoint=False).astype(int)
+        return Frames(self._reader, self._items.take(rows), self._geometry)
 
     def _load(self, position: int) -> Sample:
         (item,) = self._items.slice(position, 1).to_pylist()

@@ -1,7 +1,7 @@
 """One try of a search: fit, translate a sample of the source, and score that, all in one process."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,9 +12,9 @@ from factory.errors import Reject
 from factory.evaluation.real import RealFrames
 from factory.labels.model import Category
 from factory.sample import Sample
-from factory.seeds import generator
 from factory.settings.detector import PRESETS, ResolvedSettings
 from factory.settings.recipe import Recipe
+from factory.sources.frames import Frames
 from factory.storage import Location, locate
 from factory.tuning.space import Point, moved_to
 
@@ -30,8 +30,8 @@ class Trial:
     """
 
     recipe: Recipe
-    source: Sequence[Sample]
-    target: Sequence[Sample]
+    source: Frames
+    target: Frames | None
     categories: tuple[Category, ...]
     validation: tuple[RealFrames, ResolvedSettings] | None
 
@@ -48,10 +48,10 @@ class Trial:
 
         use_threads(1)
         recipe = moved_to(self.recipe, point)
-        if self.validation is None:
+        if self.validation is None and self.target:
             given, usual = recipe.detector, PRESETS["segmenter"]
             distance = Distance(
-                self._sampled(self.target),
+                self.target.some(recipe.tune.sample),
                 given.backbone or usual.backbone,
                 given.pretrained is not False,
                 device,
@@ -65,6 +65,7 @@ class Trial:
                     }
             return
 
+        assert self.validation, "a search has validation frames or a target"
         real, settings = self.validation
         frames = [gray_frame(frame, settings.short_side) for frame in self._translated(recipe, device)]
         scores = []
@@ -89,13 +90,6 @@ class Trial:
         else:
             translator = load_translator(settings).to(device)
         synthesise = Synthesiser(recipe, translator)
-        for sample in self._sampled(self.source):
+        for sample in self.source.some(recipe.tune.sample):
             with suppress(Reject):
                 yield from (variant for variant, _ in synthesise(sample))
-
-    def _sampled(self, frames: Sequence[Sample]) -> Iterator[Sample]:
-        count = min(len(frames), self.recipe.tune.sample)
-        return (
-            frames[int(index)]
-            for index in sorted(generator(self.recipe.seed).choice(len(frames), count, False))
-        )
