@@ -20,6 +20,7 @@ from factory.settings.selection import SelectSettings
 
 STRUCTURE_MARGIN = 0.05  # how far below the median LoG+FSIM a candidate has lost the scene
 VISIBLE_CONTRAST = 0.1  # of the candidate's standard deviation
+ALIKE = 0.7  # closer than this share of the usual distance, one candidate repeats another
 CHECKED_OBJECTS = 64  # the largest ones
 SCORED_PIXELS = 8_000_000  # at a time, which bounds memory on large images
 
@@ -35,7 +36,7 @@ def select(
             candidates = torch.cat([_pool(part, shrink) for part in _parts(candidates)])
         source = _pool(source[None], shrink)[0]
 
-    scores = _similarity(source, candidates, "log_fsim" if rule.method == "varied" else rule.method)
+    scores = _similarity(source, candidates, rule.method)
     flat = candidates.flatten(1)
     usable = np.isfinite(scores) & (flat.amax(1) > flat.amin(1)).cpu().numpy()
     if not usable.any():
@@ -57,8 +58,13 @@ def _pool(images: Tensor, shrink: int) -> Tensor:
 
 
 def _similarity(source: Tensor, candidates: Tensor, method: str) -> NDArray[np.float32]:
-    measure = fsim if method.endswith("fsim") else ssim
-    view = laplacian_of_gaussian if method.startswith("log_") else torch.nn.Identity()
+    def view(images: Tensor) -> Tensor:
+        if method == "varied":
+            # The published filter keeps one sign, so an edge that heat inverts would count as lost.
+            return laplacian_of_gaussian(images).add_(laplacian_of_gaussian(255 - images))
+        return laplacian_of_gaussian(images) if method.startswith("log_") else images
+
+    measure = ssim if method.endswith("ssim") else fsim
     reference = view(source)
     return torch.cat([measure(reference, view(part)) for part in _parts(candidates)]).cpu().numpy()
 
@@ -71,9 +77,10 @@ def _varied(
     shrink: int,
     keep: int,
 ) -> list[int]:
-    """Prefer candidates that keep the structure and hide the fewest objects, each far from those before.
+    """Prefer candidates that keep the structure and hide the fewest objects, and repeat none before.
 
-    The best score is not sought: FSIM cannot see polarity and rewards copying the source.
+    Among those the order of drawing decides. The best score would reward copying the source, and the
+    greatest distance the translator's least likely styles.
     """
     moments = np.array([np.ravel(cv2.meanStdDev(image)) for image in candidates])
     mean, spread = moments[:, :1], np.maximum(moments[:, 1:], 1e-3)
@@ -84,14 +91,14 @@ def _varied(
 
     thumbnails = np.stack([cv2.resize(image, (16, 16), interpolation=cv2.INTER_AREA) for image in candidates])
     looks = (thumbnails.reshape(len(candidates), -1) - mean) / spread
-    distance = np.full(len(candidates), np.inf)
+    distances = np.stack([np.linalg.norm(looks - look, axis=1) for look in looks])
+    alike = distances <= ALIKE * np.median(distances[usable][:, usable])
     remaining = np.flatnonzero(usable).tolist()
     kept: list[int] = []
     while remaining and len(kept) < keep:
-        best = min(remaining, key=lambda index: (lost[index], hidden[index], -distance[index]))
+        best = min(remaining, key=lambda index: (lost[index], hidden[index], alike[index, kept].sum()))
         remaining.remove(best)
         kept.append(best)
-        distance = np.minimum(distance, np.linalg.norm(looks - looks[best], axis=1))
     return kept
 
 
@@ -115,9 +122,9 @@ def _contrast(candidates: NDArray[np.uint8], region: Mask, shrink: int) -> NDArr
     border = 3
     top, left = region.top // shrink, region.left // shrink
     above, before = min(border, top), min(border, left)
-    inside = np.pad(region.pixels[::shrink, ::shrink], ((above, border), (before, border)))
-    patches = candidates[:, top - above :, left - before :][:, : inside.shape[0], : inside.shape[1]]
-    inside = inside[: patches.shape[1], : patches.shape[2]].astype(np.uint8)
+    padded = np.pad(region.pixels[::shrink, ::shrink], ((above, border), (before, border)))
+    patches = candidates[:, top - above :, left - before :][:, : padded.shape[0], : padded.shape[1]]
+    inside = padded[: patches.shape[1], : patches.shape[2]].astype(np.uint8)
     if inside.all() or not inside.any():
         return np.full(len(candidates), np.inf)
     outside = 1 - inside
