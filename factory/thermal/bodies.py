@@ -141,7 +141,7 @@ def _cycles(
     """Thin tyres and tubes, and the saddles and mudguards that mirror the sky, as many as fill the box."""
 
     def fixed(*point: ArrayLike) -> list[int]:
-        return (np.ravel(point) * 2**SUBPIXEL_BITS).astype(int).tolist()
+        return (np.array(point).ravel() * 2**SUBPIXEL_BITS).astype(int).tolist()
 
     left, top, width, height = box
     wheels, tubes, saddles = np.zeros((3, *shape), np.uint8)
@@ -161,4 +161,4 @@ def _cycles(
             size, shine = fixed(rng.uniform(0.3, 1, 2) * (0.09, 0.03) * height), rng.uniform(100, 255)
             cv2.ellipse(saddles, fixed(end), size, rng.normal(0, 25), 0, 360, shine, cv2.FILLED, *smooth)
     drawings = {"wheels": wheels, "tubes": tubes, "saddles": saddles}
-    return {name: drawing / np.float32(255) for name, drawing in drawings.items()}
+    return {name: ramp(drawing, 0, 255) for name, drawing in drawings.items()}

@@ -74,7 +74,7 @@ def _wall(rng: np.random.Generator, height: int, width: int) -> Map:
             panel += _lattice(rng, panel.shape)
     for _ in range(rng.poisson(3)):
         facing = wall if rng.random() < 0.6 else wall.T  # a ledge or a pipe
-        row, start = rng.integers(facing.shape)
+        row, start = (rng.integers(side) for side in facing.shape)
         facing[row : row + rng.integers(1, 4), start * rng.integers(2) :] += rng.normal(-0.5, 1.2)
     return wall
 
@@ -96,14 +96,15 @@ def _tree(rng: np.random.Generator) -> tuple[NDArray, Map]:
 
     def branch(start: NDArray, angle: float, length: float, thickness: float) -> None:
         end = start + length * np.array([np.sin(angle), -np.cos(angle)])
-        cv2.line(wood, *np.array([start, end], int).tolist(), 255, max(round(thickness), 1), cv2.LINE_AA)
+        first, last = np.array([start, end], int).tolist()
+        cv2.line(wood, first, last, 255, max(round(thickness), 1), cv2.LINE_AA)
         for side in (-1, 1) if thickness > 1 else ():
             turn, shorter, thinner = rng.uniform((0.05, 0.5, 0.4), (0.6, 0.9, 0.75))
             branch(end, angle + side * turn, length * shorter, thickness * thinner)
 
     size = rng.uniform(0.3, 1.3)
     branch(np.array([100, HORIZON + 22 * size]), rng.normal(0, 0.08), 50 * size, rng.uniform(3, 12) * size)
-    return rng.normal(1, 0.8) + 0.4 * waves(rng, wood.shape, 12, 40), wood / np.float32(255)
+    return rng.normal(1, 0.8) + 0.4 * waves(rng, wood.shape, 12, 40), ramp(wood, 0, 255)
 
 
 def _bush(rng: np.random.Generator) -> tuple[NDArray, Map]:

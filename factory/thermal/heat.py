@@ -29,9 +29,9 @@ def temperatures(
     scale = 1 / (((sparse - mean).square().mean(1, keepdim=True) + 1e-6).sqrt() + 0.1)
     field = torch.addcmul((-mean * scale)[..., None], field, scale[..., None])
     field = torch.addcmul(field, spots.clamp(0, 3), frame["hot_spots"].exp() * settings.hot_spots)
+    bodies = torch.from_numpy(_body_heat(scene, rngs, settings)).to(field.device)
     if settings.clutter:
         field = _with_clutter(field, scene, frame, rngs, settings.clutter)
-    bodies = torch.from_numpy(_body_heat(scene, rngs, settings)).to(field.device)
     return torch.addcmul(field * scene.exposed, bodies, frame["bodies"].exp())
 
 

@@ -28,7 +28,7 @@ class Bands:
 def split(colour: NDArray[np.uint8], unit: float) -> Bands:
     """`unit` is the factor on every filter's size."""
     light = _log(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY))
-    grain = PHOTO_NOISE * np.exp(-box(light, 2))
+    grain: NDArray = PHOTO_NOISE * np.exp(-box(light, 2))
     light += (blur(light, 1) - light) * ramp(grain, 0.03, 0.12)
     smooth = guided(light, light, 2 * unit, 0.03 + grain * grain)
     shade = guided(smooth, smooth, 10 * unit, 0.4)
@@ -102,7 +102,7 @@ def _colour_regions(cues: list[Map], rng: np.random.Generator) -> Map:
     return (nearness / nearness.sum(0)).reshape(PAINTS, *cues[0].shape)
 
 
-def _foliage(rng: np.random.Generator, shape: tuple[int, ...], unit: float) -> Map:
+def _foliage(rng: np.random.Generator, shape: tuple[int, ...], unit: float) -> NDArray:
     fine, coarse, boughs, crowns = (mottle(rng, shape, size * unit) for size in (2, 5, 14, 50))
     leaves = (fine + coarse) / 2
     return np.tanh(1.4 * leaves + 1.2 * boughs + 2 * crowns) + leaves / 2
