@@ -10,6 +10,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from factory.errors import InputError
+from factory.settings.data import InputSettings
 from factory.settings.presets import PRESETS
 from factory.settings.recipe import Recipe
 from factory.settings.schema import leaves
@@ -63,6 +64,9 @@ def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> 
     translator = {key: values.pop(key) for key in list(values) if key.startswith("translator.")}
     recipe = _build(Recipe, values)
     recipe = dataclasses.replace(recipe, translator=_translator(translator))
+    for role, section in vars(recipe).items():
+        if isinstance(section, InputSettings) and section.images and not section.path:
+            raise InputError(f"{role}.images is set without {role}.path; set that too")
     if recipe.styles.keep > recipe.styles.sample:
         if "styles.keep" in values:
             raise InputError(

@@ -204,4 +204,4 @@ def locate(path: str | os.PathLike[str]) -> Location:
     """The location that a user's path names; local paths become absolute, so that workers agree."""
     if "://" in str(path):
         raise InputError(f"{path}: only local and mounted paths are supported; mount or copy the data")
-    return LocalPath(Path(path).expanduser().resolve())
+    return LocalPath(Path(os.path.expanduser(path)).resolve())  # noqa: PTH111 (Path raises for ~stranger)

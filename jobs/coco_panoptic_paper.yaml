@@ -24,5 +24,3 @@ select:
   method: log_fsim
 detector:
   preset: resnet50
-evaluation:
-  workers: 2

@@ -56,6 +56,7 @@ def test_the_gate_refuses_noise_and_rescores_the_best_on_new_frames(run, factory
     assert noise["status"] == "refused" and "releases/000001" in noise["reason"]
     assert f"{good['scores']['validation']['release']:.1f} of" not in noise["reason"]
     assert latest(tmp_path / "out") == Path(good["release"])
+    assert "Starting Ray" not in run(*keys)["said"]
     assert noise["reason"] in (Path(noise["release"]) / "reason.txt").read_text()
     assert Path(noise["release"]).is_relative_to(tmp_path / "out.work")
     assert factory("verify", noise["release"])["status"] == "ok"
@@ -65,9 +66,9 @@ def test_the_gate_refuses_noise_and_rescores_the_best_on_new_frames(run, factory
 
 
 def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, factory, thermal, tmp_path):
-    run("select.method=random")
+    run("select.method=random", "classes.map={car: auto}")
     test, real = thermal("test", 2), thermal("real", 3)
-    keys = f"test.path={test}", f"real.path={real}", "evaluation.control=false", "classes.map={car: vehicle}"
+    keys = f"test.path={test}", f"real.path={real}", "evaluation.control=false", "classes.map={auto: vehicle}"
     result = factory("evaluate", tmp_path / "out", *SMALL, *keys)
     scores = result["scores"]["test"]
     assert min(scores["release"], scores["real"], scores["real_plus_release"]) > 15
@@ -126,13 +127,23 @@ def test_test_classes_must_match_some(run, thermal):
     assert "ship, buoy" in error and "classes.map" in error
 
 
-@pytest.mark.parametrize("role", ["real", "target"])
+@pytest.mark.parametrize("role", ["real", "target", "validation"])
 def test_a_test_frame_in_the_training_data_is_known_under_another_name_and_format(run, thermal, role):
     test, training = thermal("test", 2), thermal("training", 3)
     Image.open(test / "images/0004.png").convert("RGB").save(training / "images/copy.jpg", quality=92)
     shutil.copy(test / "masks/0004.png", training / "masks/copy.png")
     error = run(*SMALL, f"test.path={test}", f"{role}.path={training}", status=2)["error"]
     assert "0004.png" in error and f"copy.jpg in {role}.path" in error
+
+
+def test_a_fit_that_saw_test_frames_does_not_outlive_their_removal(run, factory, thermal):
+    test, target = thermal("test", 2), thermal("target", 3) / "images"
+    shutil.copy(test / "images/0004.png", target / "copy.png")
+    keys = *SMALL, f"target.path={target}", "translator.steps=2", "compute.workers=1"
+    run(*keys)
+    run(*keys, f"test.path={test}", status=2)
+    (target / "copy.png").unlink()
+    assert run(*keys, "--dry-run")["plan"]["fit"]
 
 
 @pytest.mark.parametrize(

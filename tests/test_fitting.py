@@ -131,7 +131,8 @@ def test_a_run_killed_in_training_and_in_generation_ends_like_an_undisturbed_one
     (losses,) = work.glob("fits/*/*/losses.json")
     marked = [point | {"before_the_kill": True} for point in json.loads(losses.read_text())]
     losses.write_text(json.dumps(marked))
-    kill_when(words, lambda: len(list(work.glob("rows/source/units/*.parquet"))) >= 2)
+    (target / "0000.png").touch()
+    kill_when(words, lambda: len(list(work.glob("rows/source/*/units/*.parquet"))) >= 2)
     assert not (tmp_path / "out/latest.json").exists()
     (curve,) = (json.loads(file.read_text()) for file in work.glob("models/*.losses.json"))
     assert curve[: len(marked)] == marked and len(marked) < len(curve) == 40

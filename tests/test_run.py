@@ -106,9 +106,22 @@ def test_lost_state_is_made_again(run, factory, tmp_path):
     shutil.rmtree(tmp_path / "out.work")
     assert run(GRAY)["status"] == "current"
     expected = rows(first["release"])
-    next((Path(first["release"]) / "data").iterdir()).unlink()
+    next((tmp_path / "out.work").glob("rows/source/*/index.parquet")).write_bytes(b"")
+    assert run(GRAY)["status"] == "current"
+
+    shard = next((Path(first["release"]) / "data").iterdir())
+    shard.write_bytes(shard.read_bytes()[:100] + b"?" + shard.read_bytes()[101:])
     healed = run(GRAY)
     assert (healed["status"], rows(healed["release"])) == ("published", expected)
+    (Path(healed["release"]) / "rejects.parquet").unlink()
+    assert factory("verify", run(GRAY)["release"])["status"] == "ok"
+
+
+def test_class_names_that_do_nothing_are_pointed_out(run, scenes):
+    (scenes / "classes.txt").write_text("background\nFahrzeug\nPedestrian\n")
+    said = run("--dry-run", "classes.map={persn: human}")["said"]
+    assert "no input has a class named persn" in said and "does not know Fahrzeug," in said
+    assert not run("--dry-run", "classes.map={fahrzeug: car}")["said"]
 
 
 def test_category_ids_outlast_a_release_without_them(run):

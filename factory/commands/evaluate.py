@@ -1,6 +1,7 @@
 """`factory evaluate`: what a model trained on a release scores on real frames."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from factory.commands.result import Result, scores_text
 from factory.console import Console
@@ -11,9 +12,10 @@ from factory.labels.model import BACKGROUND, Category
 from factory.pipeline.evaluating import HELD_OUT, Evaluation
 from factory.recipe import build_recipe
 from factory.release.manifest import Release, open_release
+from factory.settings.data import ClassSettings
 from factory.settings.recipe import Recipe
 from factory.sources import Source, open_source
-from factory.sources.classes import SourceClass, build_class_table
+from factory.sources.classes import SourceClass, build_class_table, name_key
 from factory.storage import locate
 from factory.workspace import work_folder
 
@@ -25,8 +27,9 @@ def evaluate(release: str, overrides: Sequence[str], console: Console) -> Result
         raise InputError("there is nothing to score on; add test.path=FOLDER with labelled real frames")
     if not found.is_whole():
         raise InputError(f"{found.folder} has lost shards; `factory verify` names them")
-    applied = manifest.recipe["classes"]["map"].items()
-    categories, ids = _renamed(manifest.categories, dict(recipe.classes.map.items() - applied))
+    renames, whole_map = _further_renames(manifest.recipe["classes"]["map"], recipe.classes.map)
+    recipe = replace(recipe, classes=ClassSettings(map=whole_map))
+    categories, ids = _renamed(manifest.categories, renames)
     feed = release_feed(manifest, found.shard_files(), ids)
     work = work_folder(recipe)
     evaluation = Evaluation(recipe, categories, manifest.labels, _source(recipe, categories), work)
@@ -56,6 +59,20 @@ def _recipe(release: Release, overrides: Sequence[str]) -> Recipe:
         output = release.folder.parent.parent if release.folder.parent.name == "releases" else release.folder
         sections |= {"output": sections["output"] | {"path": str(output)}, "work": {}}
     return build_recipe({name: value for name, value in sections.items() if name != "compute"}, overrides)
+
+
+def _further_renames(
+    applied: Mapping[str, str], given: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The renames that the release has yet to undergo, and those together with the ones that it has."""
+    done = {name_key(old): new for old, new in applied.items()}
+    for old, new in given.items():
+        if name_key(done.get(name_key(old), new)) != name_key(new):
+            raise InputError(
+                f"classes.map: the release already calls `{old}` `{done[name_key(old)]}`; rename that"
+            )
+    further = {name_key(old): new for old, new in given.items() if name_key(old) not in done}
+    return further, further | {old: further.get(name_key(new), new) for old, new in done.items()}
 
 
 def _renamed(

@@ -30,7 +30,8 @@ def inspect(path: str, overrides: Sequence[str], console: Console) -> Result:
     keys = [f"source.path={path}", *overrides]
     recipe = load_recipe(None, keys)
     result = _source(open_source(recipe.source, recipe.classes), console)
-    command = shlex.join(["factory", "run", "rgb_to_thermal", *keys, "output.path=out"])
+    output = f"{location}_thermal" if location.holds(locate("out")) else "out"
+    command = shlex.join(["factory", "run", "rgb_to_thermal", *keys, f"output.path={output}"])
     return Result(result.data | {"next": command}, f"{result.text}\nNext: {command}")
 
 

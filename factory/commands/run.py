@@ -18,6 +18,8 @@ REFUSED = 3
 
 def run(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool = False) -> Result:
     job = Run(load_recipe(recipe, overrides))
+    for notice in job.notices():
+        console.say(notice)
     if dry_run:
         return plan_result(job.recipe, job.source, fit=job.fitting.model is None, generate=job.items_due())
     return _result(job.execute(console))

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 
 import yaml
 
+from factory import versions
 from factory.commands.result import Result, columns
 from factory.console import Console
 from factory.engine.session import Session
@@ -88,6 +89,7 @@ def _searched(recipe: Recipe) -> list[object]:
     """All that a trial's result depends on, besides the data. More trials continue the same search."""
     sections = "seed", "geometry", "translator", "styles", "select", "detector"
     return [
+        (versions.ROWS, versions.FITS, versions.DETECTORS),
         *(getattr(recipe, name) for name in sections),
         recipe.evaluation.seeds,
         recipe.tune.sample,

@@ -9,6 +9,9 @@ from factory.release.verify import find_problems
 from factory.storage import locate
 
 SHOWN = 20
+REMEDY = (
+    "Delete what is damaged (for COCO files, all of coco/); `factory run` then publishes a sound release."
+)
 
 
 def verify(release: str, console: Console) -> Result:
@@ -25,4 +28,6 @@ def verify(release: str, console: Console) -> Result:
             data, f"{found.folder} is sound: {manifest.counts.rows} rows in {len(manifest.shards)} shards"
         )
     more = [f"and {len(problems) - SHOWN} more"] if len(problems) > SHOWN else []
-    return Result(data, "\n  ".join([f"{found.folder} is damaged:", *problems[:SHOWN], *more]), exit_status=1)
+    return Result(
+        data, "\n  ".join([f"{found.folder} is damaged:", *problems[:SHOWN], *more, REMEDY]), exit_status=1
+    )

@@ -41,8 +41,8 @@ class Detector(nn.Module, ABC):
         """The image, of `shape`, is scaled to `seen` in the top left corner of `padded`."""
 
     @torch.inference_mode()
-    def predict(self, image: NDArray[np.uint8]) -> Prediction:
+    def predict(self, image: NDArray[np.uint8], zoom: float = 1.0) -> Prediction:
         """`image` is gray or RGB, of any size."""
-        frame = gray_frame(Sample("", image), self.settings.short_side)
+        frame = gray_frame(Sample("", image), round(zoom * self.settings.short_side))
         padded = stack_images([standardised(frame, frame)]).to(next(self.parameters()).device)
         return self._predict(padded, frame.image.shape, image.shape[:2])

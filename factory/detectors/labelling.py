@@ -1,13 +1,14 @@
 """Labelling real frames with detectors that learnt from synthetic ones.
 
 One threshold for all classes would erase the rare, hard ones, and a student would then unlearn them. So
-each class gets the threshold at which it is as common in the real frames as in the source.
+each class gets the threshold at which it is about as common in the real frames as in the source.
 """
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from statistics import fmean
 
 import numpy as np
@@ -18,11 +19,13 @@ from factory.labels.derive import from_boxes, from_instances, from_segments, fro
 from factory.labels.model import BACKGROUND, VOID, Labels
 from factory.sample import Sample
 
+# Findings are labels up to the first of these shares of the source's amount, and unsure up to the second.
+SHARES = (0.8, 1.5)
 # The real frames may truly have more or less of a class than the source, so thresholds stay within these.
-LOWEST, HIGHEST = 0.2, 0.7
-UNSURE = 0.5  # from this share of its threshold up to it, a finding is neither taught nor denied
+LOWEST, HIGHEST = (0.1, 0.05), (0.75, 0.4)
+ZOOMS = (0.75, 1.0, 1.5)
 STRIDE = 8  # between the pixels that set a threshold
-Thresholds = Mapping[int, float]
+Thresholds = Mapping[int, Sequence[float]]  # by class: the confidence of a label, and of an unsure finding
 
 
 class Labeller(ABC):
@@ -41,7 +44,7 @@ class Labeller(ABC):
     def _findings(self, image: NDArray[np.uint8]) -> Iterator[tuple[int, NDArray[np.float32], float]]:
         """A class, confidences that it is there, and the amount that each of them stands for."""
 
-    def calibrate(self, source: Iterable[Sample], real: Sequence[Sample]) -> dict[int, float]:
+    def calibrate(self, source: Iterable[Sample], real: Sequence[Sample]) -> Thresholds:
         wanted = map(fmean, zip(*(self._amounts(sample.labels) for sample in source), strict=True))
         counts: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(100))
         for frame in real:
@@ -50,28 +53,29 @@ class Labeller(ABC):
         thresholds = {}
         for category_id, amount in zip(self.ids, wanted, strict=True):
             at_least = counts[category_id][::-1].cumsum()[::-1]
-            thresholds[category_id] = float(np.clip((at_least > amount).sum() / 100, LOWEST, HIGHEST))
+            reached = [(at_least > share * amount).sum() / 100 for share in SHARES]
+            thresholds[category_id] = np.clip(reached, LOWEST, HIGHEST).tolist()
         return thresholds
 
 
 class PixelLabeller(Labeller):
-    """Averages its teachers, each on the frame and on its mirror image."""
+    """Averages its teachers, each on the frame and its mirror image at several zooms."""
 
     def label(self, image: NDArray[np.uint8], thresholds: Thresholds) -> Labels:
-        limits = np.array([thresholds[category_id] for category_id in self.ids], np.float32)
-        evidence = self._chances(image) / limits[:, None, None]
-        best, semantic = evidence.max(0), np.array(self.ids, np.uint16)[evidence.argmax(0)]
-        semantic[best < 1] = VOID
-        semantic[best < UNSURE] = BACKGROUND
+        sure, unsure = np.array([thresholds[id] for id in self.ids], np.float32).T[..., None, None]
+        chances = self._chances(image)
+        semantic = np.array(self.ids, np.uint16)[(chances / sure).argmax(0)]
+        semantic[(chances < sure).all(0)] = VOID
+        semantic[(chances < unsure).all(0)] = BACKGROUND
         return from_semantic(semantic)
 
     def _chances(self, image: NDArray[np.uint8]) -> NDArray[np.float32]:
+        views = list(product(self.teachers, ZOOMS, (1, -1)))
         total = np.zeros((len(self.ids), *image.shape[:2]), np.float32)
-        for teacher in self.teachers:
-            for step in (1, -1):
-                chances = teacher.predict(np.ascontiguousarray(image[:, ::step])).probabilities
-                total += np.asarray(chances)[1:, :, ::step]
-        return total / np.float32(2 * len(self.teachers))
+        for teacher, zoom, step in views:
+            chances = teacher.predict(np.ascontiguousarray(image[:, ::step]), zoom).probabilities
+            total += np.asarray(chances)[1:, :, ::step]
+        return total / np.float32(len(views))
 
     def _amounts(self, labels: Labels) -> list[float]:
         semantic = np.asarray(labels.semantic)
@@ -92,9 +96,9 @@ class ObjectLabeller(Labeller):
         if prediction.panoptic is not None and len(things) < len(self.ids):
             return from_segments(prediction.panoptic.ids, prediction.panoptic.segments, things)
         objects = [
-            replace(found, iscrowd=found.score < thresholds[found.category_id])
+            replace(found, iscrowd=found.score < thresholds[found.category_id][0])
             for found in prediction.objects
-            if found.score >= UNSURE * thresholds[found.category_id]
+            if found.score >= thresholds[found.category_id][1]
         ]
         size = image.shape[1], image.shape[0]
         return from_boxes(objects) if prediction.panoptic is None else from_instances(objects, size)

@@ -1,5 +1,7 @@
 """Finding our own error inside Ray's."""
 
+import traceback
+
 from factory.errors import FactoryError
 
 
@@ -13,7 +15,8 @@ def explain(error: BaseException) -> FactoryError:
         if cause := getattr(error, "cause", None) or error.__cause__:
             pending.append(cause)
         pending += getattr(error, "worker_failures", {}).values()
-    return WorkerError(f"a worker failed: {type(error).__name__}: {error}")
+    summary = " ".join(line.strip() for line in traceback.format_exception_only(error))
+    return WorkerError(f"a worker failed: {summary}")
 
 
 class WorkerError(FactoryError):

@@ -91,7 +91,11 @@ class Session:
         workers = self.workers
         from factory.engine.train import train
 
-        each = Workers(min(group or workers.count, workers.count), workers.gpu)
+        each = Workers(group or workers.count, workers.gpu)
+        if each.count > workers.count:
+            raise InputError(
+                f"evaluation.workers is {group}, but there are only {workers.count} workers; lower it"
+            )
         with self.console.progress(title, steps, "steps") as show:
             train(jobs, each, lambda: show(done()), at_once=workers.count // each.count)
 

@@ -16,6 +16,7 @@ LOCAL_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "off:",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # a late call from a thread would start a Ray without these settings
 }
 WORKER_SETTINGS = {
     # glibc otherwise maps and unmaps each large temporary array, and faults its pages in again.

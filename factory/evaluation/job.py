@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from factory import versions
 from factory.detectors.frames import gray_frame
 from factory.evaluation.buffer import Mixture, ShuffleBuffer
 from factory.evaluation.feeds import Feed, Piece
@@ -17,9 +18,6 @@ from factory.settings.detector import ResolvedSettings
 from factory.settings.recipe import Recipe
 from factory.storage import Location
 from factory.training.history import History
-
-# Raise it whenever a change of code changes what a detector learns, so that kept ones are trained again.
-DETECTOR_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,8 @@ class DetectorJob:
     def folder(self) -> Location:
         data = [feed.key for feed in self.feeds], [(c.id, c.name, c.isthing) for c in self.categories]
         return (
-            self.work / f"detectors/{digest(DETECTOR_VERSION, data, self.settings, self.seed, self.workers)}"
+            self.work
+            / f"detectors/{digest(versions.DETECTORS, data, self.settings, self.seed, self.workers)}"
         )
 
     @property

@@ -33,25 +33,34 @@ class RealFrames:
     feed: Feed
     categories: tuple[Category, ...]
     kinds: frozenset[str]
+    listed_names: frozenset[str]
 
     @property
     def key(self) -> str:
         return digest(self.feed.key, [category.id for category in self.categories])
 
     def read_prints(self) -> "Prints":
-        """Reads every frame, and refuses colour ones."""
-        names, thumbnails = [], []
+        """Reads every frame; refuses colour ones, and a set with nothing to score."""
+        names, thumbnails, labelled = [], [], False
         for frame in self.feed:
             if frame.image.ndim == 3 and np.ptp(frame.image[::4, ::4], axis=2).mean() > COLOUR:
                 raise InputError(
                     f"{self.role}.path: {frame.source_id} is a colour photograph or in false colour; "
                     f"give the thermal camera's gray frames (see {self.role}.images)"
                 )
+            labelled = labelled or bool(
+                frame.labels.objects or (frame.labels.panoptic and frame.labels.panoptic.segments)
+            )
             names.append(frame.source_id)
             thumbnails.append(_thumbnail(frame.image))
         if not names:
             raise InputError(f"{self.role}.path: none of its frames can be read; `factory inspect` says why")
-        return Prints(self.role, names, np.stack(thumbnails))
+        if not labelled:
+            shared = ", ".join(category.name for category in self.categories)
+            raise InputError(
+                f"{self.role}.path: no frame shows a class of the release ({shared}); see classes.map"
+            )
+        return Prints(self.role, self.feed.key, names, np.stack(thumbnails))
 
 
 def open_real(recipe: Recipe, role: str, categories: Sequence[Category]) -> RealFrames:
@@ -68,7 +77,9 @@ def open_real(recipe: Recipe, role: str, categories: Sequence[Category]) -> Real
     filtered = SourceSettings(**asdict(settings), classes=tuple(category.name for category in shared))
     source = open_source(filtered, recipe.classes, role=role, known=categories)
     feed = source_feed(f"{role}.path", source.reader, split_or_all(source, SPLITS[role]))
-    return RealFrames(role, feed, tuple(by_id[category.id] for category in shared), source.kinds)
+    return RealFrames(
+        role, feed, tuple(by_id[category.id] for category in shared), source.kinds, source.listed_names
+    )
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,7 @@ class Prints:
     """Enough of each held-out frame to know it again under another name, format, size or gain."""
 
     role: str
+    key: str
     names: list[str]
     thumbnails: NDArray[np.float32]
 
@@ -88,7 +100,7 @@ class Prints:
             nearest = int((self.thumbnails @ thumbnail).argmax())
             if np.abs(self.thumbnails[nearest] - thumbnail).max() <= SAME_FRAME:
                 raise InputError(
-                    f"{self.role}.path: {self.names[nearest]} also occurs in the training data, as "
+                    f"{self.role}.path: {self.names[nearest]} must be held out, but also occurs as "
                     f"{frame.source_id} in {name}; remove it from one of them"
                 )
         return frames

@@ -1,7 +1,7 @@
 """Scores over several seeds, side by side."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean, pstdev
+from statistics import fmean, stdev
 from typing import Any
 
 TITLES = {
@@ -14,11 +14,11 @@ METRICS = {"miou": "mIoU", "ap50": "AP50", "pq": "PQ"}
 
 
 def over_seeds(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The mean of each figure. The spread is the standard deviation of the seeds' scores."""
+    """The mean of each figure. The spread is the sample standard deviation of the seeds' scores."""
     scores = [run["score"] for run in runs]
     summary = {
         "score": _mean(scores),
-        "spread": round(pstdev(scores), 2),
+        "spread": round(stdev(scores), 2) if scores[1:] else 0.0,
         "seeds": [round(s, 2) for s in scores],
     }
     for table in ("per_class", "per_size", "details"):

@@ -1,20 +1,22 @@
 """Scoring a release beside its control, real data and earlier releases."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from factory.engine.session import Session
-from factory.evaluation.feeds import Feed, Piece, release_feed, source_feed
+from factory.errors import InputError
+from factory.evaluation.feeds import Feed, release_feed, source_feed
 from factory.evaluation.gate import refusal
 from factory.evaluation.job import DetectorJob, detector_jobs
-from factory.evaluation.real import Prints, RealFrames, open_real
+from factory.evaluation.real import RealFrames, open_real
 from factory.evaluation.scores import over_seeds, side_by_side
 from factory.labels.model import Category
 from factory.pipeline.inputs import split_or_all, training_items
+from factory.pipeline.leaks import refuse_copies
 from factory.release.manifest import Release
-from factory.seeds import digest
+from factory.release.soundness import Soundness
 from factory.settings.detector import NEEDS, resolve
 from factory.settings.recipe import Recipe
 from factory.sources import Source
@@ -47,8 +49,12 @@ class Evaluation:
         self.recipe, self.categories, self.work = recipe, tuple(categories), work
         named = [role for role in (*HELD_OUT, "real") if role in recipe.inputs()]
         frames = {role: open_real(recipe, role, categories) for role in named}
+        if "validation" in frames:  # the other frames must have no say in the gate's measure
+            chosen = resolve(recipe.detector, frames["validation"].kinds & set(kinds)).preset
+            self.recipe = recipe = replace(recipe, detector=replace(recipe.detector, preset=chosen))
         self.kinds = frozenset(kinds).intersection(*(real.kinds for real in frames.values()))
         self.preset = resolve(recipe.detector, self.kinds).preset
+        self.listed_names = {name for real in frames.values() for name in real.listed_names}
         self.prints = {role: real.read_prints() for role, real in frames.items()}
         self.real = frames.pop("real", None)
         self.held_out = frames
@@ -60,21 +66,14 @@ class Evaluation:
         unlabelled = (
             [source_feed("target.path", target.reader, split_or_all(target, "train"))] if target else []
         )
-        for role in self.held_out:
-            prints = self.prints[role]
+        steering = []
+        if validation := self.held_out.get("validation"):
             # Validation frames may lend the translator their look; test frames may lend nothing.
-            feeds = labelled + unlabelled if role == "test" or self.recipe.target.label else labelled
-            passed = {
-                feed: self.work / f"checked/{digest(self.held_out[role].feed.key, feed.key)}"
-                for feed in feeds
-            }
-            due = [feed for feed, marker in passed.items() if not marker.is_file()]
-            pieces = [(feed.name, piece) for feed in due for piece in feed.pieces]
-            session.map(
-                f"Looking for {role} frames", partial(_leak_finder, prints), pieces, sum(map(len, due))
-            )
-            for feed in due:
-                passed[feed].write(b"")
+            feeds = labelled + unlabelled if self.recipe.target.label else labelled
+            refuse_copies(session, self.prints["validation"], feeds, self.work)
+            steering = [validation.feed]
+        if "test" in self.held_out:
+            refuse_copies(session, self.prints["test"], labelled + unlabelled + steering, self.work)
 
     def judge(self, session: Session, release: Feed, earlier: Sequence[Release] = ()) -> Verdict:
         """Train and score what has not been yet. `earlier` releases compete on the validation frames."""
@@ -87,7 +86,7 @@ class Evaluation:
             arms["real"] = jobs([self.real.feed])
             arms["real_plus_release"] = jobs([self.real.feed, release])
         validation = self.held_out.get("validation")
-        rivals = self._rivals(earlier, validation, len(release)) if validation else {}
+        rivals = self._rivals(session, earlier, validation, len(release)) if validation else {}
         run_jobs(session, "Training detectors", [job for arm in (arms | rivals).values() for job in arm])
 
         scores = {}
@@ -100,10 +99,15 @@ class Evaluation:
         own, others = scores["validation"]["trained_on"], _summaries(rivals, validation)
         control = {"the gray source": own["control"]} if "control" in own else {}
         better = [name for name, other in others.items() if other["score"] > own["release"]["score"]]
+        # One that could not compete this time may be able to again.
+        left_out = next(
+            (r.name for r in earlier[::-1] if r.name not in rivals and "validation" in r.manifest.scores),
+            None,
+        )
         return replace(
             verdict,
             refusal=refusal(scores["validation"]["metric"], own["release"], control | others),
-            best=max(better, key=lambda name: others[name]["score"], default=None),
+            best=max(better, key=lambda name: others[name]["score"], default=left_out),
         )
 
     def _jobs(self, feeds: Sequence[Feed], frames: int) -> list[DetectorJob]:
@@ -113,19 +117,36 @@ class Evaluation:
         return detector_jobs(recipe, feeds, self.categories, settings, self.work, seeds, scored_on)
 
     def _rivals(
-        self, earlier: Sequence[Release], validation: RealFrames, frames: int
+        self, session: Session, earlier: Sequence[Release], validation: RealFrames, frames: int
     ) -> dict[str, list[DetectorJob]]:
-        """Those that can be compared: whole, and with the labels and classes that are being scored."""
         rivals = {}
         for release in earlier:
-            manifest = release.manifest
-            has_classes = {c.id for c in validation.categories} <= {c.id for c in manifest.categories}
-            if has_classes and NEEDS[self.preset] in manifest.labels and release.is_whole():
-                jobs = self._jobs([release_feed(manifest, release.shard_files())], frames)
-                rivals[release.name] = [
-                    replace(job, categories=manifest.categories, scored_on=(validation,)) for job in jobs
-                ]
+            feed = release_feed(release.manifest, release.shard_files())
+            if reason := self._unfit_to_compete(session, release, feed, validation):
+                session.console.say(f"The gate leaves out {release.name}: {reason}.")
+                continue
+            rivals[release.name] = [
+                replace(job, categories=release.manifest.categories, scored_on=(validation,))
+                for job in self._jobs([feed], frames)
+            ]
         return rivals
+
+    def _unfit_to_compete(
+        self, session: Session, release: Release, feed: Feed, validation: RealFrames
+    ) -> str | None:
+        manifest = release.manifest
+        has_classes = {c.id for c in validation.categories} <= {c.id for c in manifest.categories}
+        if not has_classes or NEEDS[self.preset] not in manifest.labels:
+            return "it lacks the classes or labels that are scored"
+        if len(Soundness(self.work).shards(release)) < len(manifest.shards):
+            return "it is damaged"
+        try:
+            refuse_copies(
+                session, self.prints["validation"], [feed] if manifest.model_labelled else [], self.work
+            )
+        except InputError:
+            return "it holds some of the validation frames"
+        return None
 
 
 def run_jobs(session: Session, title: str, jobs: Sequence[DetectorJob]) -> None:
@@ -134,10 +155,6 @@ def run_jobs(session: Session, title: str, jobs: Sequence[DetectorJob]) -> None:
     if due:
         steps = sum(job.settings.steps for job in due)
         session.train(title, due, steps, lambda: sum(job.steps_done() for job in due), due[0].workers)
-
-
-def _leak_finder(prints: Prints, device: str) -> Callable[[tuple[str, Piece]], int]:
-    return lambda unit: prints.refuse_copies(*unit)
 
 
 def _summaries(arms: Mapping[str, Sequence[DetectorJob]], real: RealFrames) -> dict[str, dict[str, Any]]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+from factory import versions
 from factory.engine.session import Session
 from factory.errors import InputError
 from factory.pipeline.inputs import camera, fingerprint, split_or_all, training_items
@@ -44,6 +45,7 @@ class Fitting:
         settings = recipe.translator
         self.model: Model | None = None  # None while a fit is due
         self.changed: list[str] = []
+        self._suspect: Location | None = None
         if settings.weights is not None:
             self.model = Model(settings, locate(settings.weights))
         elif settings.preset in CONTROLS or (target is None and settings.preset not in NEED_FITTING):
@@ -62,14 +64,22 @@ class Fitting:
         self.frames = {role: Frames(inputs[role].reader, items[role], recipe.geometry) for role in inputs}
         self._data = {role: fingerprint(table, "source_id", "stamp") for role, table in items.items()}
         scale = recipe.geometry.short_side, recipe.geometry.size
-        key = digest(own_settings(recipe.translator), recipe.seed, scale, camera(recipe))
-        self._record = self.work / f"fits/{key}/kept.json"
+        key = digest(versions.FITS, own_settings(recipe.translator), recipe.seed, scale, camera(recipe))
+        self._record, self._suspect = self.work / f"fits/{key}/kept.json", self.work / f"fits/{key}/suspect"
         if self._record.is_file():
             kept = json.loads(self._record.read())
             self.changed = [role for role in inputs if kept["data"][role] != self._data[role]]
             weights = self._stored(kept["sha256"])
-            if weights.is_file() and not (self.changed and recipe.translator.refit):
+            if weights.is_file() and not (self.changed and self._may_refit()):
                 self.model = Model(recipe.translator, weights)
+
+    def _may_refit(self) -> bool:
+        return self.recipe.translator.refit or (self._suspect is not None and self._suspect.is_file())
+
+    def distrust(self) -> None:
+        """The inputs hold held-out frames, so a fit of them must not outlive their removal."""
+        if self._suspect is not None and self._suspect.parent.is_dir():
+            self._suspect.write(b"")
 
     def ensure(self, session: Session) -> Model:
         if self.model is not None:
@@ -80,14 +90,20 @@ class Fitting:
                 )
             return self.model
 
-        job = TranslatorJob(self.recipe, **self.frames, folder=self._record.parent / digest(self._data))
+        job = TranslatorJob(self.recipe, **self.frames, folder=self._record.parent / "fitting")
+        # A long fit goes on from its checkpoint even if frames have come or gone since it began.
+        began = job.folder / "data.json"
+        if not began.is_file() or (self._may_refit() and json.loads(began.read()) != self._data):
+            job.folder.delete()
+            began.write(json.dumps(self._data).encode())
         if not (job.folder / WEIGHTS).is_file():
             steps, history = own_settings(self.recipe.translator)["steps"], History(job.folder)
             session.train("Fitting the translator", [job], steps, history.step)
         sha256 = (job.folder / WEIGHTS).sha256()
         (job.folder / WEIGHTS).copy_to(self._stored(sha256))
         History(job.folder).file.copy_to(self.work / f"models/{sha256}.losses.json")
-        self._record.write(json.dumps({"sha256": sha256, "data": self._data}).encode())
+        self._record.write(json.dumps({"sha256": sha256, "data": json.loads(began.read())}).encode())
+        (self._record.parent / "suspect").delete()
         job.folder.delete()
         return Model(self.recipe.translator, self._stored(sha256))
 

@@ -1,12 +1,13 @@
 """Turning a source's items into shards, reusing all that earlier runs made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from factory import versions
 from factory.engine.session import Session
 from factory.pipeline.fitting import Model, own_settings
 from factory.release.index import Index
@@ -18,9 +19,6 @@ from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.sources import Reader, Source
 from factory.storage import Location
-
-# Raise it whenever a change of code changes rows, so that reruns make them again.
-OUTPUT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -44,47 +42,49 @@ def translation(recipe: Recipe, source: Source, model: Model) -> Production:
     return Production(
         items=identify(source.items, "source", recipe.output.val_fraction),
         reader=source.reader,
-        build=partial(_synthesiser, recipe, model, len(source.items)),
-        settings=digest(OUTPUT_VERSION, source.reader.fingerprint, ignore_id, model.hash, choices),
+        build=partial(_synthesiser, recipe, model),
+        settings=digest(versions.ROWS, source.reader.fingerprint, ignore_id, model.hash, choices),
         ignore_id=ignore_id,
         variants=recipe.styles.keep,
     )
 
 
-def _synthesiser(recipe: Recipe, model: Model, images: int, device: str) -> Producer:
+def _synthesiser(recipe: Recipe, model: Model, device: str) -> Producer:
     from factory.stages.synthesise import Synthesiser
     from factory.threads import use_threads
     from factory.translators.presets import load_translator
 
     use_threads(1)
     translator = load_translator(model.settings, model.weights).to(device)
-    translator.prepare(images)
     return Synthesiser(recipe, translator, model.hash)
 
 
 @dataclass(frozen=True, eq=False)
 class Generation:
+    """`published` are the latest release's sound shards. Each `settings` has its own index in `folder`."""
+
     production: Production
-    index: Index
-    latest: Release | None
+    folder: Location
+    published: Mapping[str, Location]
     shard_images: int | None
 
+    @property
+    def index(self) -> Index:
+        return Index(self.folder / self.production.settings)
+
     def stored_shards(self) -> dict[str, Location]:
-        """Where each shard that is still there can be found, by checksum."""
-        return (self.latest.stored_shards() if self.latest else {}) | self.index.waiting_shards()
+        """Where each shard can be found, by checksum."""
+        return {**self.index.waiting_shards(), **self.published}
 
     def plan(self) -> tuple[pa.Table, list[Unit]]:
         """The items' last outcomes, and the units left to do."""
-        production = self.production
-        earlier = self.index.outcomes(production.items)
-        return earlier, plan_units(
-            production.items,
-            earlier,
-            production.settings,
-            self.stored_shards(),
-            production.variants,
-            self.shard_images,
-        )
+        items = self.production.items
+        earlier = self.index.outcomes(items)
+        waiting = {
+            sha256: file for sha256, file in self.index.waiting_shards().items() if file.sha256() == sha256
+        }
+        stored = {**waiting, **self.published}
+        return earlier, plan_units(items, earlier, stored, self.production.variants, self.shard_images)
 
     def run(self, session: Session, title: str) -> pa.Table:
         """The outcome of each item."""
@@ -99,7 +99,10 @@ class Generation:
         self.index.replace(outcomes)
         return outcomes
 
-    def tidy(self, outcomes: pa.Table, published: Release | None) -> None:
-        """Drop the work folder's shards that a release now holds, or that nothing refers to."""
-        held = {shard.sha256 for shard in published.manifest.shards} if published else set()
+    def tidy(self, outcomes: pa.Table, published: Release) -> None:
+        """Drop other settings' work, and the shards that the release now holds or that nothing refers to."""
+        held = {shard.sha256 for shard in published.manifest.shards}
         self.index.discard_shards(keep=set(pc.unique(outcomes["shard"]).to_pylist()) - held)
+        for name in self.folder.children():
+            if name != self.production.settings and (self.folder / f"{name}/index.parquet").is_file():
+                (self.folder / name).delete()

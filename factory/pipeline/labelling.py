@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from factory import versions
 from factory.engine.session import Session
 from factory.errors import InputError
 from factory.evaluation.feeds import Feed
@@ -15,7 +16,7 @@ from factory.evaluation.job import DetectorJob, detector_jobs
 from factory.imaging import to_gray
 from factory.labels.geometry import scale, vary
 from factory.pipeline.evaluating import run_jobs
-from factory.pipeline.generation import OUTPUT_VERSION, Production
+from factory.pipeline.generation import Production
 from factory.pipeline.inputs import camera, split_or_all, training_items
 from factory.release.plan import identify
 from factory.release.rows import ignore_id_for
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from factory.detectors.labelling import Labeller
 
 SEGMENTERS = 2  # their mean labels better than either; objects cannot be averaged as simply
-CALIBRATION_FRAMES = 500
+CALIBRATION_FRAMES = 250
 
 
 class Labelling:
@@ -72,7 +73,7 @@ class Labelling:
             reader=target.reader,
             build=partial(teachers.producer, recipe),
             settings=digest(
-                OUTPUT_VERSION, target.reader.fingerprint, ignore_id, made_by, recipe.seed, recipe.geometry
+                versions.ROWS, target.reader.fingerprint, ignore_id, made_by, recipe.seed, recipe.geometry
             ),
             ignore_id=ignore_id,
             variants=1,

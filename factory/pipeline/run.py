@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 import pyarrow as pa
@@ -17,10 +17,11 @@ from factory.pipeline.fitting import Fitting, Model
 from factory.pipeline.generation import Generation, Production, translation
 from factory.pipeline.inputs import open_inputs
 from factory.pipeline.labelling import Labelling
+from factory.pipeline.notices import class_notices
 from factory.release.coco import CocoExport
-from factory.release.index import Index
 from factory.release.manifest import MANIFEST, Counts, Release, contenders, latest_release
 from factory.release.publish import Publisher
+from factory.release.soundness import Soundness, has_every_file
 from factory.settings.recipe import Recipe
 from factory.storage import Location
 from factory.workspace import output_folder, work_folder
@@ -56,6 +57,15 @@ class Run:
             )
         elif recipe.real.path:
             raise InputError("real.path is compared on held-out frames; add test.path or validation.path")
+        if recipe.detector.backbone:  # else a slip of the pen would show only after fitting and generating
+            from factory.models.backbone import Backbone
+
+            Backbone(recipe.detector.backbone, pretrained=False)
+
+    def notices(self) -> list[str]:
+        return list(
+            class_notices(self.recipe, self.source, self.evaluation.listed_names if self.evaluation else ())
+        )
 
     def items_due(self) -> int:
         if self.fitting.model is None:
@@ -70,37 +80,51 @@ class Run:
             Session(self.recipe.compute, self.work, console) as session,
         ):
             publisher = Publisher(self.output, self.latest)
-            if self.evaluation:
-                self.evaluation.refuse_leaks(session, self.target)
+            self._refuse_leaks(session)
             model = self.fitting.ensure(session)
-            translating = self._generation("source", translation(self.recipe, self.source, model))
-            made = {translating: translating.run(session, "Generating")}
+            made = self._generate(session, model)
             draft = self._draft(model, made)
-            if self.labelling:
-                synthetic = release_feed(draft.manifest, draft.shards)
-                labelling = self._generation("target", self.labelling.production(session, synthetic))
-                made[labelling] = labelling.run(session, "Labelling real frames")
-                draft = self._draft(model, made)
-
             verdict = self._judge(session, draft)
             draft = replace(draft, manifest=replace(draft.manifest, scores=verdict.scores, best=verdict.best))
-            status: Status
+            outcome = partial(
+                Outcome, counts=draft.manifest.counts, verdict=verdict, translator=model.weights
+            )
             if verdict.refusal:
-                status, release = "refused", self._keep_refused(draft, verdict.refusal)
-            elif self.latest and self._is_current(self.latest, draft):
-                status, release = "current", self.latest
-            else:
-                status, release = (
-                    "published",
-                    publisher.publish(draft.manifest, partial(_fill, draft, session)),
-                )
+                return outcome("refused", self._keep_refused(draft, verdict.refusal))
+
+            current = self._current(draft)
+            release = current or publisher.publish(draft.manifest, partial(_fill, draft, session))
             for generation, outcomes in made.items():
-                generation.tidy(outcomes, self.latest if verdict.refusal else release)
-        return Outcome(status, release, draft.manifest.counts, verdict, model.weights)
+                generation.tidy(outcomes, release)
+            Soundness(self.work).vouch(release)
+            return outcome("current" if current else "published", release)
+
+    def _refuse_leaks(self, session: Session) -> None:
+        try:
+            if self.evaluation:
+                self.evaluation.refuse_leaks(session, self.target)
+        except InputError:
+            self.fitting.distrust()
+            raise
+
+    def _generate(self, session: Session, model: Model) -> dict[Generation, pa.Table]:
+        """The outcomes of the source's items, and then of any labelled target frames."""
+        translating = self._generation("source", translation(self.recipe, self.source, model))
+        made = {translating: translating.run(session, "Generating")}
+        if self.labelling:
+            draft = self._draft(model, made)
+            production = self.labelling.production(session, release_feed(draft.manifest, draft.shards))
+            labelling = self._generation("target", production)
+            made[labelling] = labelling.run(session, "Labelling real frames")
+        return made
+
+    @cached_property
+    def _sound_shards(self) -> dict[str, Location]:
+        return Soundness(self.work).shards(self.latest) if self.latest else {}
 
     def _generation(self, role: str, production: Production) -> Generation:
         return Generation(
-            production, Index(self.work / f"rows/{role}"), self.latest, self.recipe.output.shard_images
+            production, self.work / f"rows/{role}", self._sound_shards, self.recipe.output.shard_images
         )
 
     def _draft(self, model: Model, made: Mapping[Generation, pa.Table]) -> Draft:
@@ -120,12 +144,16 @@ class Run:
             )
         return verdict
 
-    @staticmethod
-    def _is_current(latest: Release, draft: Draft) -> bool:
-        """New scores alone make a new release too, since a release states its own."""
-        old, new = latest.manifest, draft.manifest
-        same_scores = all(old.scores.get(role) == entry for role, entry in new.scores.items())
-        return old.content == new.content and same_scores and latest.is_whole()
+    def _current(self, draft: Draft) -> Release | None:
+        """The latest release, if it is sound and says all that the draft does, its scores included."""
+        if self.latest is None:
+            return None
+        old, new = self.latest.manifest, draft.manifest
+        same = old.content == new.content and all(
+            old.scores.get(role) == entry for role, entry in new.scores.items()
+        )
+        sound = len(self._sound_shards) == len(old.shards) and has_every_file(self.latest)
+        return self.latest if same and sound else None
 
     def _keep_refused(self, draft: Draft, reason: str) -> Release:
         recipe = draft.manifest.recipe

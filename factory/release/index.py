@@ -4,6 +4,7 @@ import io
 import re
 import uuid
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -59,8 +60,12 @@ class Index:
     def outcomes(self, items: pa.Table) -> pa.Table:
         """The newest outcome of each of these items, in their order; null where there is none."""
         files = [*self._files("units"), self.folder / "index.parquet"]
-        tables = [read_table(file) for file in files if file.is_file()]
-        table = pa.concat_tables([OUTCOMES.empty_table(), *tables])
+        tables = [OUTCOMES.empty_table()]
+        for file in files:
+            # A file that a power cut has emptied only costs its items' work again.
+            with suppress(FileNotFoundError, pa.ArrowInvalid):
+                tables.append(read_table(file))
+        table = pa.concat_tables(tables)
         return table.take(pc.index_in(items["key"], value_set=table["key"]))
 
     def replace(self, outcomes: pa.Table) -> None:

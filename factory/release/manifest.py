@@ -84,14 +84,10 @@ class Release:
     def shard_files(self) -> dict[str, Location]:
         return {shard.path: self.folder / shard.path for shard in self.manifest.shards}
 
-    def stored_shards(self) -> dict[str, Location]:
-        """The shards that are there at their full size, by checksum."""
-        sizes = {f"data/{entry.path}": entry.size for entry in (self.folder / "data").walk()}
-        whole = (shard for shard in self.manifest.shards if sizes.get(shard.path) == shard.bytes)
-        return {shard.sha256: self.folder / shard.path for shard in whole}
-
     def is_whole(self) -> bool:
-        return len(self.stored_shards()) == len(self.manifest.shards)
+        """Whether every shard is there at its full size."""
+        sizes = {f"data/{entry.path}": entry.size for entry in (self.folder / "data").walk()}
+        return all(sizes.get(shard.path) == shard.bytes for shard in self.manifest.shards)
 
 
 def is_release(path: Location) -> bool:

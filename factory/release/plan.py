@@ -45,7 +45,6 @@ def identify(items: pa.Table, role: str, val_fraction: float = 0.0) -> pa.Table:
 def plan_units(
     items: pa.Table,
     earlier: pa.Table,
-    settings: str,
     shards: Mapping[str, Location],
     variants: int,
     shard_images: int | None,
@@ -53,7 +52,6 @@ def plan_units(
     """`earlier` is aligned with `items`, and `shards` are those still stored, by checksum."""
     stored = pc.is_in(earlier["shard"], value_set=pa.array(list(shards), pa.string()))
     known = _mask(
-        pc.equal(earlier["settings"], settings),
         pc.equal(earlier["split"], items["release_split"]),
         pc.or_(stored, pc.is_null(earlier["shard"])),
     )

@@ -69,6 +69,9 @@ class UnitWorker:
             ]
         except Reject as reject:
             return outcome | {"reason": reject.reason, "detail": reject.detail}, []
+        except Exception as error:
+            error.add_note(f"(in {item['source_id']})")
+            raise
         return outcome | {"repairs": sorted(sample.notes)}, rows
 
 

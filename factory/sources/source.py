@@ -33,6 +33,7 @@ class Source:
     credits: dict[str, Any]
     items: pa.Table
     reader: Reader
+    listed_names: frozenset[str]  # of all its classes, before any renaming
 
 
 def open_source(
@@ -79,6 +80,7 @@ def open_source(
         kinds=frozenset.intersection(*kinds),
         credits={key: value for index in indexes.values() for key, value in index.credits.items()},
         items=items,
+        listed_names=frozenset(found.name for found in table.scene),
         reader=Reader(
             splits, table.names, table.things, filters.drop_empty, settings.label_frame, fingerprint
         ),

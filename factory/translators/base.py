@@ -23,6 +23,3 @@ class Translator(nn.Module, ABC):
     @abstractmethod
     def encode(self, sample: Sample) -> Painter:
         """Do the work that all styles of an image share, on the device that this module is on."""
-
-    def prepare(self, images: int) -> None:
-        """Get ready to translate about this many images; costly speed-ups pay only for many."""
