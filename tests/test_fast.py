@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from factory.labels.derive import from_blobs, from_boxes, from_semantic
-from factory.labels.model import Instance, Labels
+from factory.labels.model import VOID, Instance, Labels
 from factory.sample import Sample
 from factory.settings.fast import FastLoss, FastSettings
 from factory.thermal.layout import lay_out
@@ -63,7 +63,7 @@ def warmth(images, region=OBJECT):
         ("OtherVehicle", Material.VEHICLE),
         ("buses", Material.VEHICLE),
         ("sky-other-merged", Material.SKY),
-        ("traffic_light", Material.APPLIANCE),
+        ("traffic_light", Material.MACHINE),
         ("hot dog", Material.INERT),
         ("car_stop", None),
         ("", None),
@@ -94,8 +94,10 @@ def test_people_are_warm_with_any_kind_of_label(derive):
     assert np.quantile(warmth(paint(labelled("pedestrian", derive=derive))), 0.1) > 20
 
 
-def test_an_unknown_class_gets_no_heat():
-    assert abs(np.median(warmth(paint(labelled("widget"))))) < 12
+def test_an_unknown_class_may_be_warm_or_cold():
+    cold, usual, warm = np.quantile(warmth(paint(labelled("widget"))), (0.1, 0.5, 0.9))
+    assert cold < 0 < warm
+    assert abs(usual) < 20
 
 
 def test_a_person_that_the_recipe_leaves_unlabelled_is_still_warm():
@@ -120,10 +122,10 @@ def test_body_heat_scales_people():
     assert cool + 20 < usual < hot - 20
 
 
-@pytest.mark.parametrize("name", ["road", "widget"])
-def test_clutter_never_covers_a_label(name):
+@pytest.mark.parametrize(("category", "name"), [(2, "road"), (2, "widget"), (VOID, "unused")])
+def test_clutter_never_covers_a_label(category, name):
     semantic = labelled("person").scene.semantic
-    semantic[:, 80:] = 2
+    semantic[:, 80:] = category
     labels = from_semantic(semantic)
     sample = Sample("a", photo(0), labels, labels, {1: "person", 2: name})
     difference = np.abs(paint(sample, 8, clutter=1, noise=0) - paint(sample, 8, clutter=0, noise=0))
@@ -236,6 +238,13 @@ def test_the_weights_carry_the_whole_fit_and_are_too_few_for_a_patch():
 
 def test_with_no_weight_on_the_target_nothing_is_learnt():
     assert not fitted(camera(130, 8), steps=2, loss=FastLoss(tone=0, texture=0)).shift.any()
+
+
+def test_close_ups_in_the_source_are_passed_over():
+    source = [labelled("person", region=np.s_[:, :64]), labelled("person")]
+    method, rng = FastMethod(FastSettings(), source, source), np.random.default_rng(0)
+    close = [scene.exposed.mean() < 0.6 for step in range(8) for scene in method.batch(step, rng)["scenes"]]
+    assert np.mean(close) < 0.3
 
 
 def test_blank_and_tiny_frames_do_not_break_the_fit():

@@ -44,16 +44,20 @@ def take_apart(body: Body, bands: Bands, rng: np.random.Generator) -> Parts:
     mask[top : top + height, left : left + width] = body.mask
 
     shade = standardise(light, 0.15, mask > 0).clip(-2, 2)
+    # The larger and better lit an object, the more the photograph shows and the less is made up.
+    seen = 0.8 * float(ramp(min(height, width), 25, 70) * ramp(light[mask > 0].mean(), 3.0, 3.8))
     parts: Versions = {
         "body": [np.ones_like(mask)],
         "shade": [shade],
         "forms": [bands.forms[window]],
         "detail": [detail],
         "glints": [np.maximum(detail - 0.3, 0)],
-        "patches": [np.tanh(1.5 * waves(rng, mask.shape, 3 + 2 * index, 2 + index)) for index in range(3)],
+        "patches": [(1 - seen) * np.tanh(1.5 * waves(rng, mask.shape, 3 + 2 * n, 2 + n)) for n in range(3)],
     }
     if body.material in LIVING:
-        parts |= _figure(mask, top, height, rng)
+        bare = ramp(bands.blueness[window], -0.2, -0.35) * ramp(np.abs(bands.greenness[window]), 0.2, 0.12)
+        parts |= _figure(mask, top, height, bare, seen, rng)
+        parts["creases"] = [bands.forms[window] * seen]
     elif body.material is Material.VEHICLE:
         parts |= _vehicle(mask, shade, rng)
     elif body.material is Material.CYCLE:
@@ -64,18 +68,19 @@ def take_apart(body: Body, bands: Bands, rng: np.random.Generator) -> Parts:
         *((version, part) for name, part in PARTS[body.material].items() for version in parts[name]),
         strict=True,
     )
-    inside = _outline(body.material, mask, light, min(height, width))
+    inside = _outline(body.material, mask, light, min(height, width), seen)
     return Parts(body.material, window, inside, np.stack(maps, dtype=np.float32), np.array(prior, np.float32))
 
 
-def _outline(material: Material, mask: Map, light: Map, size: int) -> Map:
+def _outline(material: Material, mask: Map, light: Map, size: int, seen: float) -> Map:
     """Labels are loose. Printed as they are, their outlines would be what a model learns to find."""
     if material is Material.CYCLE:
         return ramp(blur(mask, 1.5), 0.2, 0.8)
     soft = blur(mask, 0.8)
-    if material in LIVING:  # who are often unlit, and may be only a pixel wide
-        return ramp(soft / soft.max(), 0.17, 0.87)
-    return ramp((soft + guided(mask, light, 1 + size / 16, 0.01)) / 2, 0.25, 0.75)
+    snapped = guided(mask, light, 1 + size / 16, 0.01)
+    if material in LIVING:  # who may be only a pixel wide
+        return ramp((1 - seen) * soft / soft.max() + seen * snapped, 0.17, 0.87)
+    return ramp((soft + snapped) / 2, 0.25, 0.75)
 
 
 def _depth(mask: Map) -> Map:
@@ -84,22 +89,28 @@ def _depth(mask: Map) -> Map:
     return np.minimum(distance, max(mask.shape), dtype=np.float32)
 
 
-def _figure(mask: Map, top: int, height: int, rng: np.random.Generator) -> Versions:
+def _figure(mask: Map, top: int, height: int, bare: Map, seen: float, rng: np.random.Generator) -> Versions:
+    """`bare` is where the photograph has the hue of skin."""
+
     def spots(count: int) -> Map:
         return waves(rng, mask.shape, count + 2, 1.4 * count * mask.shape[1] / mask.shape[0])
 
     down = (np.arange(len(mask), dtype=np.float32)[:, None] - top + 0.5) / height
     tilt, waist = 0.04 * waves(rng, mask.shape, 3, 4), rng.uniform(0.5, 0.7)
-    head, legs = ramp(down + tilt / 2, 0.2, 0.16), ramp(down + tilt, waist - 0.02, waist + 0.02)
+    fade = 0.02 + 0.15 * seen  # a near figure is seldom whole and upright, so its hems are anywhere
+    head, legs = (
+        ramp(down + tilt / 2, 0.18 + fade, 0.18 - fade),
+        ramp(down + tilt, waist - fade, waist + fade),
+    )
     face = ramp(np.abs(down - 0.13), 0.08, 0.03)
     return {
         "rim": [ramp(_depth(mask), 1 + 0.1 * min(mask.shape), 1)],
-        "folds": [spots(10), spots(20)],
+        "folds": [(1 - seen) * spots(count) for count in (10, 20)],
         "head": [head],
-        "skin": [ramp(spots(12) + 1.2 * face, 1.2, 1.7)],
+        "skin": [seen * bare + (1 - seen) * ramp(spots(12) + 1.2 * face, 1.2, 1.7)],
         "legs": [legs],
-        "coat": [(1 - head) * (1 - legs) * min(0.3 + height / 60, 1)],
-        "bag": [ramp(spots(5) - 4 * np.abs(down - 0.45), 0.1, 0.4)],
+        "coat": [(1 - head) * (1 - legs) * min(0.3 + height / 60, 1 - 0.6 * seen)],
+        "bag": [(1 - seen) * ramp(spots(5) - 4 * np.abs(down - 0.45), 0.1, 0.4)],
     }
 
 

@@ -36,7 +36,7 @@ def _street() -> tuple[Map, ...]:
 
     left = 0
     while left < LENGTH - WIDEST:
-        width = int(rng.uniform(25, 170))
+        width = int(rng.uniform(25, 240))
         stand(left, *_building(rng, width))
         left += int(width * rng.uniform(0.7, 1.5))
     for draw, spacing in ((_tree, 170), (_bush, 125), (_pole, 40)):
@@ -62,9 +62,10 @@ def _building(rng: np.random.Generator, width: int) -> tuple[NDArray, Map]:
 
 def _wall(rng: np.random.Generator, height: int, width: int) -> Map:
     wall = rng.normal(0.3, 0.7) + 0.25 * waves(rng, (height, width), 4, 4)
+    busy = 0.3 if rng.random() < 0.35 else 1.0  # a plain wall looks most like the side of a lorry
     for storeys in np.split(wall, [rng.integers(height // 3, height)]):
-        storeys += _lattice(rng, storeys.shape)
-    for _ in range(rng.poisson(width / 20)):
+        storeys += busy * _lattice(rng, storeys.shape)
+    for _ in range(rng.poisson(busy * width / 17)):
         rows, columns = np.exp(rng.uniform(0.7, 4.1, 2)).astype(int)
         panel = wall[rng.integers(height) :, rng.integers(width) :][:rows, :columns]
         leak = min(rng.exponential(HOT) * min(1, (200 / (rows * columns)) ** 0.25), 2.5 * HOT)
@@ -72,7 +73,7 @@ def _wall(rng: np.random.Generator, height: int, width: int) -> Map:
         panel += heat * (1 + 0.3 * waves(rng, panel.shape, 3, 2))
         if rng.random() < 0.4:
             panel += _lattice(rng, panel.shape)
-    for _ in range(rng.poisson(3)):
+    for _ in range(rng.poisson(4)):
         facing = wall if rng.random() < 0.6 else wall.T  # a ledge or a pipe
         row, start = (rng.integers(side) for side in facing.shape)
         facing[row : row + rng.integers(1, 4), start * rng.integers(2) :] += rng.normal(-0.5, 1.2)

@@ -14,12 +14,13 @@ from factory.thermal.filters import Map, Window, blur, ramp, resize
 from factory.thermal.materials import Material, material_of
 
 # In painting order: a rider covers the bicycle.
-BODIES = (Material.APPLIANCE, Material.VEHICLE, Material.CYCLE, Material.ANIMAL, Material.PERSON)
+WARM = (Material.MACHINE, Material.VEHICLE, Material.CYCLE, Material.ANIMAL, Material.PERSON)
+BODIES = (Material.INERT, *WARM)
 STUFF = (Material.SKY, Material.GROUND, Material.PLANT, Material.WATER)
 
 # Half the width of a typical outline, as a share of its box's width, at even steps from top to bottom.
 PROFILES = {
-    Material.PERSON: (0.1, 0.2, 0.42, 0.48, 0.48, 0.42, 0.36, 0.33, 0.3, 0.26),
+    Material.PERSON: (0.1, 0.2, 0.15, 0.38, 0.45, 0.48, 0.48, 0.44, 0.38, 0.35, 0.34, 0.33, 0.32, 0.33),
     Material.VEHICLE: (0.28, 0.38, 0.45, 0.5, 0.5, 0.5, 0.5, 0.42),
 }
 ROUND = (0.15, 0.38, 0.48, 0.5, 0.48, 0.38, 0.15)
@@ -27,7 +28,7 @@ ROUND = (0.15, 0.38, 0.48, 0.5, 0.48, 0.38, 0.15)
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """An object with heat of its own. `mask` is the share of each pixel of `window` that it covers."""
+    """An object with a temperature of its own. `mask` is the share of each pixel of `window` that it covers."""
 
     material: Material
     window: Window
@@ -38,15 +39,16 @@ class Body:
 class Layout:
     bodies: list[Body]
     stuff: dict[Material, Map]
-    claimed: Map  # where a label other than a body's says what is there
+    claimed: Map  # where a label other than a warm body's says what is there
 
 
 def lay_out(sample: Sample, colour: NDArray[np.uint8]) -> Layout:
     """The layout at the size of `colour`, which is the sample's image, perhaps reduced."""
     shape = colour.shape[:2]
     scale = (shape[0] / sample.image.shape[0], shape[1] / sample.image.shape[1])
-    materials = {category: material_of(name) for category, name in sample.names.items()}
-    regions = {} if sample.scene.semantic is None else _regions(sample.scene.semantic, materials, shape)
+    materials = {category: material_of(name) or Material.INERT for category, name in sample.names.items()}
+    semantic = sample.scene.semantic
+    regions = {} if semantic is None else _regions(semantic, materials, shape)
     # A crowd's box says little about where its members are.
     objects = [item for item in sample.scene.objects if item.mask or not item.iscrowd]
 
@@ -59,29 +61,32 @@ def lay_out(sample: Sample, colour: NDArray[np.uint8]) -> Layout:
             bodies += [_body(material, item, _window(item, scale, shape), colour) for item in alike]
 
     claimed = np.zeros(shape, np.float32)
-    for material in regions.keys() - set(BODIES):
-        np.maximum(claimed, regions[material], out=claimed)
+    if semantic is not None:
+        claimed += _share(semantic != BACKGROUND, shape)
+    for material in regions.keys() & WARM:
+        claimed -= regions[material]
     for item in sample.scene.objects:
-        if item.iscrowd or materials.get(item.category_id) not in BODIES:
+        if item.mask is None and (item.iscrowd or materials.get(item.category_id) not in WARM):
             claimed[_window(item, scale, shape)] = 1
     stuff = {material: regions[material] for material in STUFF if material in regions}
-    return Layout([body for body in bodies if body.mask.any()], stuff, claimed)
+    return Layout([body for body in bodies if body.mask.any()], stuff, claimed.clip(0, 1))
 
 
 def _regions(
-    semantic: NDArray[np.uint16], materials: dict[int, Material | None], shape: tuple[int, ...]
+    semantic: NDArray[np.uint16], materials: dict[int, Material], shape: tuple[int, ...]
 ) -> dict[Material, Map]:
-    """The share of each pixel that each material covers. Unknown classes count as inert."""
+    """The share of each pixel that each material covers."""
     order = list(Material)
     codes = np.full(2**16, len(order), np.uint8)
     for category in materials.keys() - {BACKGROUND}:
-        codes[category] = order.index(materials[category] or Material.INERT)
+        codes[category] = order.index(materials[category])
     coded = codes.take(semantic)
     present = np.flatnonzero(cv2.calcHist([coded], [0], None, [len(order)], [0, len(order)]))
-    return {
-        order[code]: resize((coded == code).view(np.uint8) * np.uint8(255), shape) / np.float32(255)
-        for code in present.tolist()
-    }
+    return {order[code]: _share(coded == code, shape) for code in present.tolist()}
+
+
+def _share(pixels: NDArray[np.bool_], shape: tuple[int, ...]) -> Map:
+    return ramp(resize(pixels.view(np.uint8) * np.uint8(255), shape), 0, 255)
 
 
 def _blobs(material: Material, cover: Map) -> Iterator[Body]:
@@ -114,8 +119,10 @@ def _shape_in_box(material: Material, colour: NDArray[np.uint8], window: Window)
     """The class's typical outline, bent towards the colours that are rare around the box."""
     height, width = colour[window].shape[:2]
     profile = PROFILES.get(material, ROUND)
-    half = np.interp((np.arange(height) + 0.5) / height, np.linspace(0, 1, len(profile)), profile)
-    depth = half[:, None] - np.abs((np.arange(width) + 0.5) / width - 0.5)
+    down, aside = (np.arange(height)[:, None] + 0.5) / height, np.abs((np.arange(width) + 0.5) / width - 0.5)
+    depth = np.interp(down, np.linspace(0, 1, len(profile)), profile) - aside
+    if material is Material.PERSON:
+        depth = np.minimum(depth, aside + 0.6 * (0.75 - down))  # the gap between the legs
 
     margin = math.ceil(0.3 * min(height, width))
     around = tuple(slice(max(span.start - margin, 0), span.stop + margin) for span in window)

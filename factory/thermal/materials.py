@@ -9,12 +9,12 @@ class Material(Enum):
     ANIMAL = "animal"
     VEHICLE = "vehicle"
     CYCLE = "cycle"
-    APPLIANCE = "appliance"
+    MACHINE = "machine"
     SKY = "sky"
     GROUND = "ground"
     PLANT = "plant"
     WATER = "water"
-    INERT = "inert"  # at the temperature of its surroundings
+    INERT = "inert"  # with no heat of its own, though the sun may warm it
 
 
 NAMES = {
@@ -25,12 +25,12 @@ NAMES = {
         animal, bird, cat, dog, horse, sheep, cow, cattle, elephant, bear, zebra, giraffe, deer, boar, pig,
         goat, fox, wolf, rabbit""",
     Material.VEHICLE: """
-        car, vehicle, automobile, van, suv, taxi, pickup, pickup truck, truck, lorry, bus, tram, train,
-        on rails, tractor, forklift, caravan, trailer, boat, ship, airplane, aeroplane, aircraft""",
+        car, vehicle, automobile, van, suv, taxi, pickup, pickup truck, truck, lorry, bus, tractor, forklift,
+        caravan, trailer""",
     Material.CYCLE: "bicycle, bike, cycle, motorcycle, motorbike, motor, moped, scooter, tricycle",
-    Material.APPLIANCE: """
-        tv, tv monitor, monitor, laptop, oven, microwave, toaster, hair drier, light, lamp, street light,
-        traffic light""",
+    Material.MACHINE: """
+        train, tram, on rails, boat, ship, airplane, aeroplane, aircraft, tv, tv monitor, monitor, laptop,
+        oven, microwave, toaster, hair drier, light, lamp, street light, traffic light""",
     Material.SKY: "sky, cloud",
     Material.GROUND: """
         road, street, ground, pavement, sidewalk, parking, crosswalk, lane marking, rail track, railroad,
@@ -61,7 +61,7 @@ _MATERIALS = {_plain(name): material for material, names in NAMES.items() for na
 
 
 def material_of(name: str) -> Material | None:
-    """None for a class that the prior does not know, which gets no heat of its own.
+    """None for a class that the prior does not know, which is painted as an inert one.
 
     Case, separators and plurals do not matter.
     """

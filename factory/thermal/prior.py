@@ -28,7 +28,7 @@ class Part(NamedTuple):
     """What one map of an object adds to it."""
 
     passive: Normal = Normal()  # to its temperature
-    powered: Normal = Normal()  # to the logarithm of the heat from a metabolism or an engine
+    powered: Normal = Normal()  # to the logarithm of the heat from a metabolism, an engine or the sun
 
 
 PAINTS, WAVES = 4, 3
@@ -67,10 +67,11 @@ FRAME = {
 }
 
 _FUR = {
-    "body": Part(Normal(0.2, 0.3), Normal(1.6, 0.3)),
+    "body": Part(Normal(0.2, 0.3), Normal(1.75, 0.3)),
     "rim": Part(powered=Normal(-0.2, 0.2)),
     "shade": Part(powered=Normal(0, 0.2)),
     "detail": Part(Normal(0, 0.1), Normal(0, 0.12)),
+    "creases": Part(powered=Normal(-0.15, 0.1)),
     "folds": Part(powered=Normal(0, 0.18)),
     "patches": Part(powered=Normal(0, 0.15)),
 }
@@ -108,9 +109,14 @@ PARTS = {
         "tubes": Part(Normal(-0.15, 0.3)),
         "saddles": Part(Normal(-0.9, 0.5)),
     },
-    Material.APPLIANCE: {
+    Material.INERT: {
+        "body": Part(Normal(0, 0.7), Normal(0, 0.7)),
+        "shade": Part(Normal(0, 0.15), Normal(0, 0.25)),
+    },
+    Material.MACHINE: {
         "body": Part(Normal(0, 0.3), Normal(0.7, 0.5)),
         "shade": Part(Normal(0, 0.3), Normal(0, 0.2)),
+        "forms": Part(Normal(0, 0.1), Normal(0, 0.2)),
         "patches": Part(Normal(0, 0.1), Normal(0, 0.2)),
     },
 }
@@ -120,6 +126,7 @@ OPACITY = {
     Material.ANIMAL: 1.0,
     Material.VEHICLE: 0.8,
     Material.CYCLE: 0.5,
-    Material.APPLIANCE: 0.3,
+    Material.MACHINE: 0.3,
+    Material.INERT: 0.2,
 }
 LIVING = (Material.PERSON, Material.ANIMAL)

@@ -58,7 +58,7 @@ def describe(sample: Sample, device: torch.device) -> Scene:
     unit = max(math.sqrt(colour.shape[0] * colour.shape[1] / (320 * 240)), 0.5)
     layout, bands = lay_out(sample, colour), split(colour, unit)
     bodies = [take_apart(body, bands, rng) for body in layout.bodies]
-    maps = surface_maps(colour, bands, layout.stuff, unit, rng)
+    maps = surface_maps(bands, layout.stuff, unit, rng)
 
     exposed = np.ones_like(bands.light)
     vacant = (1 - layout.claimed) * (1 - maps["sky"])

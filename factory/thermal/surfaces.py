@@ -17,12 +17,14 @@ PHOTO_NOISE = 1.5  # in gray levels
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Log brightness, in which shadow and night only add an offset, and its parts from coarse to fine."""
+    """Log brightness, in which shadow and night only add an offset, its parts from coarse to fine, and hue."""
 
     light: Map
     shade: Map
     forms: Map
     detail: Map
+    greenness: Map
+    blueness: Map
 
 
 def split(colour: NDArray[np.uint8], unit: float) -> Bands:
@@ -32,9 +34,9 @@ def split(colour: NDArray[np.uint8], unit: float) -> Bands:
     light += (blur(light, 1) - light) * ramp(grain, 0.03, 0.12)
     smooth = guided(light, light, 2 * unit, 0.03 + grain * grain)
     shade = guided(smooth, smooth, 10 * unit, 0.4)
-    return Bands(
-        light, shade, _even(smooth - shade, grain, 14 * unit), _even(light - smooth, grain, 7 * unit)
-    )
+    forms, detail = _even(smooth - shade, grain, 14 * unit), _even(light - smooth, grain, 7 * unit)
+    red, green, blue = (_log(plane) for plane in cv2.split(cv2.blur(colour, (3, 3))))
+    return Bands(light, shade, forms, detail, green - (red + blue) / 2, blue - red)
 
 
 def _log(levels: NDArray) -> Map:
@@ -49,14 +51,13 @@ def _even(band: Map, grain: Map, radius: float) -> Map:
 
 
 def surface_maps(
-    colour: NDArray[np.uint8], bands: Bands, stuff: dict[Material, Map], unit: float, rng: np.random.Generator
+    bands: Bands, stuff: dict[Material, Map], unit: float, rng: np.random.Generator
 ) -> dict[str, Map]:
     """Those of the prior's SURFACES, and `dark`. Colour and position stand in for missing stuff labels."""
     shape = bands.light.shape
     nowhere = np.zeros(shape, np.float32)
     down = np.linspace(0, 1, shape[0], dtype=np.float32)[:, None]
-    red, green, blue = (_log(plane) for plane in cv2.split(cv2.blur(colour, (3, 3))))
-    greenness, blueness = green - (red + blue) / 2, blue - red
+    greenness, blueness = bands.greenness, bands.blueness
     smooth = bands.shade + 0.15 * bands.forms
     darkness, night = ramp(bands.shade, 3.0, 2.2), ramp(bands.shade.mean(), 3.6, 3.0)
 

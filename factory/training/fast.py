@@ -10,7 +10,7 @@ from torch import Tensor
 from factory.imaging import to_gray
 from factory.sample import Sample
 from factory.settings.fast import FastSettings
-from factory.thermal.scene import at_working_size, describe
+from factory.thermal.scene import Scene, at_working_size, describe
 from factory.training.method import Batch, Method, Phase
 from factory.translators.fast import Fast
 
@@ -20,6 +20,7 @@ LEVELS = (-1.5, -1, -0.5, 0, 0.5, 1, 2, 3, 5, 8)  # in standard deviations from 
 BANDS, OCTAVES = 4, 4
 TONES = 2 + len(LEVELS) + BANDS
 TEXTURES = 8 * OCTAVES
+LEAST_BACKGROUND = 0.85
 LEAST_SPREAD = 0.05  # of a statistic, since frames of one video may all be alike
 
 
@@ -51,11 +52,18 @@ class FastMethod(Method):
         return [Phase(self.translator, optimiser, self.losses, rate=lambda step: 1 - step / self.steps)]
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        chosen = rng.integers(len(self.source), size=BATCH).tolist()
         return {
-            "scenes": [describe(self.source[index], self.real_mean.device) for index in chosen],
+            "scenes": [self._wide_view(rng) for _ in range(BATCH)],
             "styles": torch.from_numpy(rng.standard_normal((BATCH, 1, Fast.style_size), np.float32)),
         }
+
+    def _wide_view(self, rng: np.random.Generator) -> Scene:
+        """Close-ups are passed over, or the fit would cool people down to make up for their size."""
+        for index in rng.integers(len(self.source), size=3).tolist():
+            scene = describe(self.source[index], self.real_mean.device)
+            if scene.exposed.mean() > LEAST_BACKGROUND:
+                break
+        return scene
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         images = [
