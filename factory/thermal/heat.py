@@ -23,7 +23,7 @@ def temperatures(
 ) -> Tensor:
     """`mix` is styles x fields x surfaces, and `frame` holds the prior's FRAME as styles x 1 x 1."""
     base, polarity, spots = torch.tensordot(mix.transpose(0, 1), scene.surfaces, 1)
-    field = torch.addcmul(base, polarity, scene.edges)
+    field = torch.addcmul(base, polarity * frame["edges"].exp(), scene.edges)
     sparse = field[:, ::4, ::4].flatten(1)
     mean = sparse.mean(1, keepdim=True)
     scale = 1 / (((sparse - mean).square().mean(1, keepdim=True) + 1e-6).sqrt() + 0.1)

@@ -28,7 +28,7 @@ ROUND = (0.15, 0.38, 0.48, 0.5, 0.48, 0.38, 0.15)
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """An object with a temperature of its own. `mask` is the share of each pixel of `window` that it covers."""
+    """An object that is painted on its own. `mask` is the share of each pixel of `window` that it covers."""
 
     material: Material
     window: Window

@@ -56,8 +56,9 @@ SURFACES = {
 FRAME = {
     "bodies": Normal(0, 0.25),  # a factor on every object's heat: cold weather raises it
     "hot_spots": Normal(1.0, 0.4),
-    "walls": Normal(0, 0.3),
-    "marks": Normal(-0.5, 0.3),
+    "edges": Normal(0, 0.35),
+    "walls": Normal(0.05, 0.2),
+    "marks": Normal(-0.5, 0.2),
     "blur": Normal(0.4, 0.4),  # below 0 the camera sharpens
     "noise": Normal(-2.7, 0.5),
     "stripes": Normal(-3.7, 0.6),

@@ -17,7 +17,7 @@ PHOTO_NOISE = 1.5  # in gray levels
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """Log brightness, in which shadow and night only add an offset, its parts from coarse to fine, and hue."""
+    """Log brightness, in which shadow and night are mere offsets, its parts from coarse to fine, and hue."""
 
     light: Map
     shade: Map
