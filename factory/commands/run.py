@@ -21,7 +21,9 @@ def run(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool =
     for notice in job.notices():
         console.say(notice)
     if dry_run:
-        return plan_result(job.recipe, job.source, fit=job.fitting.model is None, generate=job.items_due())
+        return plan_result(
+            job.recipe, job.source, fit=job.translator.ready() is None, generate=job.items_due()
+        )
     return _result(job.execute(console))
 
 

@@ -6,7 +6,7 @@ from factory.commands.result import Result
 from factory.commands.run import plan_result
 from factory.console import Console
 from factory.engine.session import Session
-from factory.pipeline.fitting import Fitting
+from factory.pipeline.fitting import find_translator
 from factory.pipeline.inputs import open_inputs
 from factory.recipe import load_recipe
 from factory.settings.presets import CONTROLS
@@ -17,13 +17,13 @@ def train(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool
     settings = load_recipe(recipe, overrides)
     work = work_folder(settings)
     source, target = open_inputs(settings, None)
-    fitting = Fitting(settings, source, target, work)
+    translator = find_translator(settings, source, target, work)
     if dry_run:
-        return plan_result(settings, source, fit=fitting.model is None, generate=0)
+        return plan_result(settings, source, fit=translator.ready() is None, generate=0)
 
-    status = "trained" if fitting.model is None else "current"
+    status = "trained" if translator.ready() is None else "current"
     with work.claim(), Session(settings.compute, work, console) as session:
-        model = fitting.ensure(session)
+        model = translator.ensure(session)
     if model.weights:
         text = f"{'Fitted' if status == 'trained' else 'Already fitted:'} {model.weights}"
     elif settings.translator.preset in CONTROLS:

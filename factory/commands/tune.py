@@ -13,7 +13,7 @@ from factory.engine.session import Session
 from factory.errors import FactoryError, InputError
 from factory.pipeline.assembly import resolved
 from factory.pipeline.evaluating import Evaluation
-from factory.pipeline.fitting import Fitting
+from factory.pipeline.fitting import find_translator
 from factory.pipeline.inputs import fingerprint, open_inputs, split_or_all, training_items
 from factory.recipe import load_recipe
 from factory.seeds import digest
@@ -35,7 +35,7 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
         raise InputError("a search needs real frames to aim at; set validation.path, or else target.path")
     work = work_folder(settings)
     source, target = open_inputs(settings, None)
-    Fitting(settings, source, target, work)  # refuses a preset that lacks its target
+    find_translator(settings, source, target, work)  # refuses a preset that lacks its target
     space = search_space(settings, fits=target is not None)
     evaluation = validation = None
     if settings.validation.path:

@@ -18,7 +18,7 @@ from factory.sources.frames import Frames
 from factory.storage import Location, locate
 from factory.training.history import History
 
-WEIGHTS = "weights.safetensors"
+WEIGHTS, KEPT, SUSPECT = "weights.safetensors", "kept.json", "suspect"
 
 
 @dataclass(frozen=True)
@@ -31,81 +31,94 @@ class Model:
         """The weights file's SHA-256, or without weights a hash of the settings."""
         return self.weights.sha256() if self.weights else digest(own_settings(self.settings))
 
+    def ready(self) -> "Model":
+        """Unlike a `Fit`, it always is."""
+        return self
+
+    def ensure(self, session: Session) -> "Model":
+        return self
+
 
 def own_settings(settings: TranslatorSettings) -> dict[str, Any]:
     """The keys that describe a translator, without those that say where it comes from."""
     return {name: value for name, value in asdict(settings).items() if name not in ("weights", "refit")}
 
 
-class Fitting:
+def find_translator(recipe: Recipe, source: Source, target: Source | None, work: Location) -> "Model | Fit":
+    settings = recipe.translator
+    if settings.weights is not None:
+        return Model(settings, locate(settings.weights))
+    if target is None and settings.preset in NEED_FITTING:
+        raise InputError(
+            f"`{settings.preset}` learns from real frames; set target.path or translator.weights"
+        )
+    if target is None or settings.preset in CONTROLS:
+        return Model(settings)
+    return Fit(recipe, source, target, work)
+
+
+class Fit:
     """A fit is kept until its settings or `target.path` change, since a new one changes every row."""
 
-    def __init__(self, recipe: Recipe, source: Source, target: Source | None, work: Location) -> None:
+    def __init__(self, recipe: Recipe, source: Source, target: Source, work: Location) -> None:
         self.recipe, self.work = recipe, work
-        settings = recipe.translator
-        self.model: Model | None = None  # None while a fit is due
-        self.changed: list[str] = []
-        self._suspect: Location | None = None
-        if settings.weights is not None:
-            self.model = Model(settings, locate(settings.weights))
-        elif settings.preset in CONTROLS or (target is None and settings.preset not in NEED_FITTING):
-            self.model = Model(settings)
-        elif target is None:
-            raise InputError(
-                f"`{settings.preset}` learns from real frames; set target.path or translator.weights"
-            )
-        else:
-            self._look_up(source, target)
-
-    def _look_up(self, source: Source, target: Source) -> None:
-        recipe = self.recipe
-        inputs = {"source": source, "target": target}
-        items = {"source": training_items(recipe, source), "target": split_or_all(target, "train")}
-        self.frames = {role: Frames(inputs[role].reader, items[role], recipe.geometry) for role in inputs}
-        self._data = {role: fingerprint(table, "source_id", "stamp") for role, table in items.items()}
         scale = recipe.geometry.short_side, recipe.geometry.size
         key = digest(versions.FITS, own_settings(recipe.translator), recipe.seed, scale, camera(recipe))
-        self._record, self._suspect = self.work / f"fits/{key}/kept.json", self.work / f"fits/{key}/suspect"
-        if self._record.is_file():
-            kept = json.loads(self._record.read())
-            self.changed = [role for role in inputs if kept["data"][role] != self._data[role]]
-            weights = self._stored(kept["sha256"])
-            if weights.is_file() and not (self.changed and self._may_refit()):
-                self.model = Model(recipe.translator, weights)
+        self.folder = work / f"fits/{key}"
+        items = {"source": training_items(recipe, source), "target": split_or_all(target, "train")}
+        self.data = {role: fingerprint(table, "source_id", "stamp") for role, table in items.items()}
+        self.job = TranslatorJob(
+            recipe,
+            Frames(source.reader, items["source"], recipe.geometry),
+            Frames(target.reader, items["target"], recipe.geometry),
+            self.folder / "fitting",
+        )
 
-    def _may_refit(self) -> bool:
-        return self.recipe.translator.refit or (self._suspect is not None and self._suspect.is_file())
+    def ready(self) -> Model | None:
+        """The kept translator, unless a fit is due."""
+        if not (record := self.folder / KEPT).is_file() or self._is_outdated(record):
+            return None
+        weights = self._stored(json.loads(record.read())["sha256"])
+        return Model(self.recipe.translator, weights) if weights.is_file() else None
 
     def distrust(self) -> None:
         """The inputs hold held-out frames, so a fit of them must not outlive their removal."""
-        if self._suspect is not None and self._suspect.parent.is_dir():
-            self._suspect.write(b"")
+        if self.folder.is_dir():
+            (self.folder / SUSPECT).write(b"")
 
     def ensure(self, session: Session) -> Model:
-        if self.model is not None:
-            if self.changed:
-                session.console.say(
-                    f"{' and '.join(self.changed)} changed since the translator was fitted. It is kept, "
-                    "as a new one changes every row; translator.refit=true fits it again."
-                )
-            return self.model
+        model = self.ready() or self._fit(session)
+        if changed := self._changed(self.folder / KEPT):
+            session.console.say(
+                f"{' and '.join(changed)} changed since the translator was fitted. It is kept, "
+                "as a new one changes every row; translator.refit=true fits it again."
+            )
+        return model
 
-        job = TranslatorJob(self.recipe, **self.frames, folder=self._record.parent / "fitting")
+    def _fit(self, session: Session) -> Model:
+        folder, history = self.job.folder, History(self.job.folder)
         # A long fit goes on from its checkpoint even if frames have come or gone since it began.
-        began = job.folder / "data.json"
-        if not began.is_file() or (self._may_refit() and json.loads(began.read()) != self._data):
-            job.folder.delete()
-            began.write(json.dumps(self._data).encode())
-        if not (job.folder / WEIGHTS).is_file():
-            steps, history = own_settings(self.recipe.translator)["steps"], History(job.folder)
-            session.train("Fitting the translator", [job], steps, history.step)
-        sha256 = (job.folder / WEIGHTS).sha256()
-        (job.folder / WEIGHTS).copy_to(self._stored(sha256))
-        History(job.folder).file.copy_to(self.work / f"models/{sha256}.losses.json")
-        self._record.write(json.dumps({"sha256": sha256, "data": json.loads(began.read())}).encode())
-        (self._record.parent / "suspect").delete()
-        job.folder.delete()
+        if not (began := folder / "began.json").is_file() or self._is_outdated(began):
+            folder.delete()
+            began.write(json.dumps({"data": self.data}).encode())
+        if not (folder / WEIGHTS).is_file():
+            steps = own_settings(self.recipe.translator)["steps"]
+            session.train("Fitting the translator", [self.job], steps, history.step)
+        sha256 = (folder / WEIGHTS).sha256()
+        (folder / WEIGHTS).copy_to(self._stored(sha256))
+        history.file.copy_to(self.work / f"models/{sha256}.losses.json")
+        (self.folder / KEPT).write(json.dumps(json.loads(began.read()) | {"sha256": sha256}).encode())
+        (self.folder / SUSPECT).delete()
+        folder.delete()
         return Model(self.recipe.translator, self._stored(sha256))
+
+    def _changed(self, record: Location) -> list[str]:
+        return [role for role, data in json.loads(record.read())["data"].items() if data != self.data[role]]
+
+    def _is_outdated(self, record: Location) -> bool:
+        return bool(self._changed(record)) and (
+            self.recipe.translator.refit or (self.folder / SUSPECT).is_file()
+        )
 
     def _stored(self, sha256: str) -> Location:
         return self.work / f"models/{sha256}.safetensors"

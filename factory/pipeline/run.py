@@ -13,7 +13,7 @@ from factory.errors import InputError
 from factory.evaluation.feeds import release_feed
 from factory.pipeline.assembly import Draft, draft_release
 from factory.pipeline.evaluating import HELD_OUT, Evaluation, Verdict
-from factory.pipeline.fitting import Fitting, Model
+from factory.pipeline.fitting import Fit, Model, find_translator
 from factory.pipeline.generation import Generation, Production, translation
 from factory.pipeline.inputs import open_inputs
 from factory.pipeline.labelling import Labelling
@@ -46,7 +46,7 @@ class Run:
         self.output, self.work = output_folder(recipe), work_folder(recipe)
         self.latest = latest_release(self.output)
         self.source, self.target = open_inputs(recipe, self.latest)
-        self.fitting = Fitting(recipe, self.source, self.target, self.work)
+        self.translator = find_translator(recipe, self.source, self.target, self.work)
         self.labelling = (
             Labelling(recipe, self.source, self.target, self.work) if recipe.target.label else None
         )
@@ -68,9 +68,9 @@ class Run:
         )
 
     def items_due(self) -> int:
-        if self.fitting.model is None:
+        if (model := self.translator.ready()) is None:
             return len(self.source.items)
-        production = translation(self.recipe, self.source, self.fitting.model)
+        production = translation(self.recipe, self.source, model)
         return sum(len(unit.items) for unit in self._generation("source", production).plan()[1])
 
     def execute(self, console: Console) -> Outcome:
@@ -81,7 +81,7 @@ class Run:
         ):
             publisher = Publisher(self.output, self.latest)
             self._refuse_leaks(session)
-            model = self.fitting.ensure(session)
+            model = self.translator.ensure(session)
             made = self._generate(session, model)
             draft = self._draft(model, made)
             verdict = self._judge(session, draft)
@@ -104,7 +104,8 @@ class Run:
             if self.evaluation:
                 self.evaluation.refuse_leaks(session, self.target)
         except InputError:
-            self.fitting.distrust()
+            if isinstance(self.translator, Fit):
+                self.translator.distrust()
             raise
 
     def _generate(self, session: Session, model: Model) -> dict[Generation, pa.Table]:
