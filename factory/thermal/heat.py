@@ -29,10 +29,10 @@ def temperatures(
     scale = 1 / (((sparse - mean).square().mean(1, keepdim=True) + 1e-6).sqrt() + 0.1)
     field = torch.addcmul((-mean * scale)[..., None], field, scale[..., None])
     field = torch.addcmul(field, spots.clamp(0, 3), frame["hot_spots"].exp() * settings.hot_spots)
-    bodies = torch.from_numpy(_body_heat(scene, rngs, settings)).to(field.device)
+    passive, powered = torch.from_numpy(_body_heat(scene, rngs, settings)).to(field.device)
     if settings.clutter:
         field = _with_clutter(field, scene, frame, rngs, settings.clutter)
-    return torch.addcmul(field * scene.exposed, bodies, frame["bodies"].exp())
+    return torch.addcmul(passive, field, scene.exposed).addcmul_(powered, frame["power"].exp())
 
 
 def _with_clutter(
@@ -52,16 +52,16 @@ def _with_clutter(
 
 
 def _body_heat(scene: Scene, rngs: list[np.random.Generator], settings: FastSettings) -> Map:
-    """Every object draws its own parts, so one image holds both parked and running cars."""
-    heat = np.zeros((len(rngs), *scene.exposed.shape), np.float32)
+    """Passive, then powered heat. Each object has its own draws: parked cars stand beside running ones."""
+    heat = np.zeros((2, len(rngs), *scene.exposed.shape), np.float32)
     for body in scene.bodies:
         draws = np.stack([rng.standard_normal(body.prior.shape[:2], np.float32) for rng in rngs])
         weights = body.prior[..., 0] + body.prior[..., 1] * draws
-        passive, powered = np.tensordot(weights.transpose(2, 0, 1), body.maps, 1)
+        own = np.tensordot(weights.transpose(2, 0, 1), body.maps, 1)
         living = body.material in LIVING
         power = [settings.body_heat if living else rng.random() < settings.running_share for rng in rngs]
-        own = passive + np.exp(np.minimum(powered, HOTTEST)) * np.array(power, np.float32)[:, None, None]
-        behind = heat[:, *body.window]
+        own[1] = np.exp(np.minimum(own[1], HOTTEST)) * np.array(power, np.float32)[:, None, None]
+        behind = heat[..., *body.window]
         behind *= 1 - body.cover
         behind += own * body.inside
     return heat

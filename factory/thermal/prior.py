@@ -33,7 +33,7 @@ class Part(NamedTuple):
 
 PAINTS, WAVES = 4, 3
 SURFACES = {
-    "level": Surface(polarity=Normal(-0.15, 0.15), hot_spots=Normal(-2.2, 0.5)),
+    "level": Surface(polarity=Normal(-0.15, 0.15), hot_spots=Normal(-1.9, 0.5)),
     # Dark surfaces absorb more sunlight, and hollows are both dark and warm.
     "shade": Surface(Normal(-0.3, 0.35), hot_spots=Normal(0, 0.3)),
     "forms": Surface(Normal(-0.1, 0.15), hot_spots=Normal(0, 0.6)),
@@ -54,12 +54,12 @@ SURFACES = {
 
 # One draw for the whole image. All but `blur` are logarithms.
 FRAME = {
-    "bodies": Normal(0, 0.25),  # a factor on every object's heat: cold weather raises it
+    "power": Normal(0, 0.25),  # a factor on all powered heat, which stands out more in cold weather
     "hot_spots": Normal(1.0, 0.4),
     "edges": Normal(0, 0.35),
     "walls": Normal(0.05, 0.2),
     "marks": Normal(-0.5, 0.2),
-    "blur": Normal(0.4, 0.4),  # below 0 the camera sharpens
+    "blur": Normal(0.25, 0.4),  # below 0 the camera sharpens
     "noise": Normal(-2.7, 0.5),
     "stripes": Normal(-3.7, 0.6),
     "black": Normal(0.95, 0.2),  # how far below the background's mean the image turns black
@@ -87,7 +87,7 @@ PARTS = {
         "bag": Part(powered=Normal(-0.6, 0.6)),
     },
     Material.VEHICLE: {
-        "body": Part(Normal(0.3, 0.5), Normal(0.2, 0.5)),
+        "body": Part(Normal(0.45, 0.5), Normal(0.2, 0.5)),
         "shade": Part(Normal(-0.12, 0.22), Normal(0, 0.2)),
         "forms": Part(Normal(-0.1, 0.15), Normal(0, 0.12)),
         "detail": Part(Normal(-0.1, 0.12), Normal(0, 0.1)),
@@ -125,7 +125,7 @@ PARTS = {
 OPACITY = {
     Material.PERSON: 1.0,
     Material.ANIMAL: 1.0,
-    Material.VEHICLE: 0.8,
+    Material.VEHICLE: 0.9,
     Material.CYCLE: 0.5,
     Material.MACHINE: 0.3,
     Material.INERT: 0.2,
