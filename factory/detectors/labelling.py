@@ -20,9 +20,9 @@ from factory.labels.model import BACKGROUND, VOID, Labels
 from factory.sample import Sample
 
 # Findings are labels up to the first of these shares of the source's amount, and unsure up to the second.
-SHARES = (0.8, 1.5)
+SHARES = (0.65, 1.5)
 # The real frames may truly have more or less of a class than the source, so thresholds stay within these.
-LOWEST, HIGHEST = (0.1, 0.05), (0.75, 0.4)
+LOWEST, HIGHEST = (0.15, 0.05), (0.75, 0.4)
 ZOOMS = (0.75, 1.0, 1.5)
 STRIDE = 8  # between the pixels that set a threshold
 Thresholds = Mapping[int, Sequence[float]]  # by class: the confidence of a label, and of an unsure finding

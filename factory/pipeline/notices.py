@@ -19,6 +19,6 @@ def class_notices(recipe: Recipe, source: Source, other_names: Iterable[str]) ->
     if unknown and recipe.translator.preset == "fast":
         names = ", ".join(unknown[:SHOWN]) + (f" and {len(unknown) - SHOWN} more" if unknown[SHOWN:] else "")
         yield (
-            f"The thermal prior does not know {names}, and gives them no heat of their own. "
+            f"The thermal prior does not know {names}, and paints them near ambient heat. "
             "If one is a person, animal or vehicle, name it so with classes.map."
         )

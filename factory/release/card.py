@@ -74,6 +74,8 @@ def _contents(manifest: Manifest) -> Iterable[str]:
         f"{counts.written - real} visible-light images, whose labels they carry. "
         "Gray levels are plausible, not measured."
     )
+    if manifest.recipe["translator"].get("clutter"):
+        yield "Unlabelled background may show walls, poles and trees that the translator made up."
     if real:
         yield (
             f"**It also holds {real} real frames of the target camera, model-labelled**: a detector trained "
