@@ -37,11 +37,9 @@ from factory.translators.base import Translator
 from factory.translators.presets import METHODS, load_translator
 from factory.workspace import work_folder
 
-STYLED = ("fast", "edge_munit")
-# Each keeps one candidate of 20, as the paper does, so that all data sets have the same size.
-CASES = [
-    (preset, rule) for preset in PRESETS for rule in (get_args(Rule) if preset in STYLED else ["random"])
-]
+# Each case keeps one candidate of 20, as the paper does, so that all data sets have the same size.
+RULES = {"fast": get_args(Rule), "edge_munit": ("varied", "log_fsim")}
+CASES = [(preset, rule) for preset in PRESETS for rule in RULES.get(preset, ["random"])]
 
 
 class Experiment:
