@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -88,6 +89,14 @@ def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, facto
     assert 100 * shared / either == pytest.approx(
         scores["trained_on"]["release"]["per_class"]["person"], abs=1
     )
+
+    images = [{"id": 70 + number, "file_name": f"{number:04d}.png"} for number in range(6)]
+    own = {"images": images, "annotations": [], "categories": [{"id": 9, "name": "Person"}]}
+    (test / "own.json").write_text(json.dumps(own))
+    named = factory("predict", result["detector"], test / "own.json", f"output.path={tmp_path / 'named'}")
+    entries = json.loads(Path(named["results"]).read_text())
+    expected = [(entry["image_id"] + 69, 9) for entry in found.loadAnns(found.getAnnIds(catIds=[person]))]
+    assert [(entry["image_id"], entry["category_id"]) for entry in entries] == expected
 
 
 @pytest.mark.parametrize(("instances", "steps"), [("labelled", 80), ("blobs", 240)])
