@@ -53,7 +53,9 @@ class Labeller(ABC):
         thresholds = {}
         for category_id, amount in zip(self.ids, wanted, strict=True):
             at_least = counts[category_id][::-1].cumsum()[::-1]
-            reached = [(at_least > share * amount).sum() / 100 for share in SHARES]
+            # Tied confidences can exceed the amount all at once; the surest findings still count.
+            surest = np.count_nonzero(at_least) - 1
+            reached = [min((at_least > share * amount).sum(), surest) / 100 for share in SHARES]
             thresholds[category_id] = np.clip(reached, LOWEST, HIGHEST).tolist()
         return thresholds
 
