@@ -75,6 +75,20 @@ def test_a_workers_input_error_reaches_the_user_at_once(cluster, tmp_path):
     assert (tmp_path / "attempts").read_text() == "x"
 
 
+def test_a_failed_pool_frees_its_cpus_while_its_error_lives(cluster):
+    from factory.engine.data import map_units
+
+    def refuse(unit):
+        raise InputError("this unit is wrong")
+
+    with pytest.raises(InputError, match="this unit is wrong") as held:
+        list(map_units(lambda: refuse, [1, 2, 3, 4], Workers(2, gpu=False)))
+    import ray
+
+    assert ray.get(ray.remote(num_cpus=2)(lambda: "free").remote(), timeout=60) == "free"
+    assert held.value
+
+
 def test_a_resumed_fit_equals_an_unbroken_one(tmp_path):
     fit(lambda: narrow_method(3), folder=locate(tmp_path), checkpoint_seconds=0)
     resumed = fit(lambda: narrow_method(6), folder=locate(tmp_path), checkpoint_seconds=0).state_dict()

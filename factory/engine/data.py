@@ -1,7 +1,9 @@
 """Streaming units of work through Ray Data."""
 
 import pickle
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -32,6 +34,7 @@ def map_units(
 ) -> Iterator[Result]:
     """Run each unit through a pool of actors that each call `build` once; results come in any order."""
     _configure(ordered=False)
+    pool = f"pool-{uuid.uuid4().hex}"
     dataset = _dataset(units).map_batches(
         _Actor,
         fn_constructor_args=(build,),
@@ -43,6 +46,7 @@ def map_units(
         ),
         num_cpus=1,
         num_gpus=int(workers.gpu),
+        ray_remote_args_fn=lambda: {"name": f"{pool}-{uuid.uuid4().hex}"},
         max_restarts=RETRIES,
         max_task_retries=RETRIES,
     )
@@ -50,6 +54,11 @@ def map_units(
         for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             yield from _unpacked(batch)
     except RayError as error:
+        # A failed pool's actors would hold their CPUs until its traceback is collected.
+        for name in ray.util.list_named_actors():
+            if name.startswith(pool):
+                with suppress(ValueError):  # it has just ended by itself
+                    ray.kill(ray.get_actor(name))
         raise explain(error) from error
 
 
