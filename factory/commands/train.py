@@ -18,16 +18,16 @@ def train(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool
     work = work_folder(settings)
     source, target = open_inputs(settings, None)
     translator = find_translator(settings, source, target, work)
+    due = translator.ready() is None
     if dry_run:
-        return plan_result(settings, source, fit=translator.ready() is None, generate=0)
+        return plan_result(settings, source, fit=due, generate=0)
 
-    status = "trained" if translator.ready() is None else "current"
     with work.claim(), Session(settings.compute, work, console) as session:
         model = translator.ensure(session)
     if model.weights:
-        text = f"{'Fitted' if status == 'trained' else 'Already fitted:'} {model.weights}"
+        text = f"{'Fitted' if due else 'Already fitted:'} {model.weights}"
     elif settings.translator.preset in CONTROLS:
         text = f"`{settings.translator.preset}` has nothing to fit."
     else:
         text = "Without target.path there is nothing to fit: the translator works from its priors."
-    return Result({"status": status, "translator": model.weights}, text)
+    return Result({"status": "trained" if due else "current", "translator": model.weights}, text)

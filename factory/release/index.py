@@ -1,6 +1,5 @@
 """What has been made from each source item, so that a rerun reads only what has changed."""
 
-import io
 import re
 import uuid
 from collections.abc import Collection
@@ -85,6 +84,5 @@ def read_table(file: Location, columns: list[str] | None = None) -> pa.Table:
 
 
 def write_table(file: Location, table: pa.Table) -> None:
-    buffer = io.BytesIO()
-    pq.write_table(table, buffer)
-    file.write(buffer.getvalue())
+    with file.writer() as stream:
+        pq.write_table(table, stream)
