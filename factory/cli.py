@@ -4,10 +4,10 @@ import argparse
 import json
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from importlib import import_module
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from factory.errors import FactoryError, InputError
 
@@ -20,6 +20,7 @@ class Command(NamedTuple):
     positionals: dict[str, str]
     overrides: bool = True
     dry_run: bool = False
+    options: Mapping[str, Mapping[str, Any]] = {}  # as argparse takes them
 
 
 # Each is the function of its name, in the module of its name in factory.commands.
@@ -39,6 +40,38 @@ COMMANDS = {
     ),
     "verify": Command(
         "check a release's checksums, counts, and labels against pixels", RELEASE, overrides=False
+    ),
+    "schedule": Command(
+        "print a crontab line or a Kubernetes CronJob that regenerates a data set",
+        RECIPE,
+        options={
+            "--cron": {"required": True, "metavar": "TIMES", "help": "when, such as '0 2 * * *'"},
+            "--kubernetes": {"metavar": "IMAGE", "help": "print a CronJob that runs this image"},
+            "--cluster": {"metavar": "URL", "help": "submit each run as a job to this Ray cluster"},
+            "--log": {"default": "factory.log", "metavar": "FILE", "help": "the crontab line's log file"},
+        },
+    ),
+    "promote": Command("publish an earlier or refused release under a new number: a rollback", RELEASE),
+    "pin": Command(
+        "keep a release from being pruned",
+        RELEASE,
+        overrides=False,
+        options={"--remove": {"action": "store_true", "help": "unpin it"}},
+    ),
+    "prune": Command(
+        "delete old releases, and the models that only they needed",
+        {"output": "an output folder"},
+        overrides=False,
+        dry_run=True,
+        options={
+            "--keep": {"required": True, "type": int, "metavar": "N", "help": "spare the newest N"},
+            "--grace-hours": {
+                "default": 24.0,
+                "type": float,
+                "metavar": "HOURS",
+                "help": "spare those replaced this recently, which readers may still use (default 24)",
+            },
+        },
     ),
     "demo": Command(
         "draw a few labelled scenes and run the whole job on them", {"folder": "where to put it all"}
@@ -61,12 +94,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (summary, positionals, overrides, dry_run) in COMMANDS.items():
+    for name, (summary, positionals, overrides, dry_run, options) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         for positional, description in positionals.items():
             command.add_argument(positional, metavar=positional.upper(), help=description)
         if overrides:
             command.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="recipe keys")
+        for flag, settings in options.items():
+            command.add_argument(flag, **settings)
         if dry_run:
             command.add_argument("--dry-run", action="store_true", help="show the plan, and write nothing")
         command.add_argument("--json", action="store_true", help="print the result as one JSON object")

@@ -13,6 +13,13 @@ class InputError(FactoryError):
     status = "invalid"
 
 
+class AccessError(FactoryError):
+    """A store or a cluster is out of reach, or lacks what the recipe asks of it."""
+
+    exit_status = 2
+    status = "invalid"
+
+
 class BusyError(FactoryError):
     """Another run holds the output."""
 

@@ -2,8 +2,9 @@
 
 import dataclasses
 import difflib
+import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from importlib import resources
+from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
@@ -20,6 +21,8 @@ from factory.weights import read_description
 
 Settings = TypeVar("Settings")
 NULLS = ("", "null", "Null", "NULL", "~")
+_PACKAGE = Path(__file__).parent
+JOBS = _PACKAGE / "jobs" if (_PACKAGE / "jobs").is_dir() else _PACKAGE.parent / "jobs"  # wheel or checkout
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -41,13 +44,20 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def shipped_recipes() -> list[str]:
-    files = resources.files("factory.jobs").iterdir()
-    return sorted(file.name.removesuffix(".yaml") for file in files if file.name.endswith(".yaml"))
+    return sorted(file.stem for file in JOBS.glob("*.yaml"))
 
 
 def load_recipe(name: str | None, overrides: Sequence[str] = ()) -> Recipe:
     """The recipe in the file or shipped recipe `name`, or the defaults, with the overrides applied."""
     return build_recipe(_read(name) if name else {}, overrides)
+
+
+def without_file(name: str) -> list[str]:
+    """A recipe as a command's words, for a machine that lacks its file."""
+    if not locate(name).is_file():
+        return [name]
+    values = _flatten(_read(name))
+    return ["defaults", *(f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in values if v != "")]
 
 
 def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> Recipe:
@@ -82,8 +92,10 @@ def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> 
 def _read(name: str) -> Mapping[str, Any]:
     if (file := locate(name)).is_file():
         data = file.read()
+    elif name == "defaults":
+        return {}
     elif name in shipped_recipes():
-        data = (resources.files("factory.jobs") / f"{name}.yaml").read_bytes()
+        data = (JOBS / f"{name}.yaml").read_bytes()
     else:
         choices = ", ".join(shipped_recipes())
         raise InputError(f"{name} is neither a recipe file nor a shipped recipe ({choices})")

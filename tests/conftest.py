@@ -1,5 +1,8 @@
 import json
 import os
+import shutil
+import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
@@ -8,9 +11,15 @@ from factory.cli import main
 from factory.engine.start import start_local
 from factory.scenes import write_scenes
 from factory.storage import locate
+from tests.store import Store
 
+# No test may find the user's own cluster or cloud. Ray's workers inherit this, and read the files later.
+AWS = tempfile.TemporaryDirectory(prefix="factory-aws-")
+for name in [name for name in os.environ if name.startswith("AWS_") or name == "RAY_ADDRESS"]:
+    del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
-os.environ.pop("RAY_ADDRESS", None)
+os.environ["AWS_CONFIG_FILE"] = f"{AWS.name}/config"
+os.environ["AWS_SHARED_CREDENTIALS_FILE"] = f"{AWS.name}/credentials"
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +35,22 @@ def cluster():
     """One local Ray for all tests, as starting it takes seconds."""
     with start_local(cpus=2):
         yield
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    if not shutil.which("weed"):
+        pytest.skip("needs SeaweedFS's `weed` on the PATH")
+    with Store(tmp_path_factory.mktemp("store"), Path(AWS.name)) as running:
+        yield running
+
+
+@pytest.fixture
+def bucket(store):
+    """An empty prefix in a store that behaves, until a test sets `store.fault`."""
+    store.requests.clear()
+    yield f"s3://{store.bucket}/{uuid.uuid4().hex}"
+    store.fault = None
 
 
 @pytest.fixture

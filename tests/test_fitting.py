@@ -61,7 +61,7 @@ class Refuse:
 def test_two_workers_keep_their_weights_equal(cluster, tmp_path):
     from factory.engine.train import train
 
-    train([SaveEachRank(locate(tmp_path))], Workers(2, gpu=False), lambda: None)
+    train([SaveEachRank(locate(tmp_path))], lambda: Workers(2, gpu=False), lambda: 0)
     start, first, second = (load_file(tmp_path / name) for name in ("start0", "end0", "end1"))
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert sum(not torch.equal(first[name], start[name]) for name in first) > len(first) / 2
@@ -71,7 +71,7 @@ def test_a_workers_input_error_reaches_the_user_at_once(cluster, tmp_path):
     from factory.engine.train import train
 
     with pytest.raises(InputError, match=r"^the frames are wrong$"):
-        train([Refuse(locate(tmp_path))], Workers(1, gpu=False), lambda: None)
+        train([Refuse(locate(tmp_path))], lambda: Workers(1, gpu=False), lambda: 0)
     assert (tmp_path / "attempts").read_text() == "x"
 
 
@@ -82,7 +82,7 @@ def test_a_failed_pool_frees_its_cpus_while_its_error_lives(cluster):
         raise InputError("this unit is wrong")
 
     with pytest.raises(InputError, match="this unit is wrong") as held:
-        list(map_units(lambda: refuse, [1, 2, 3, 4], Workers(2, gpu=False)))
+        list(map_units(lambda: refuse, [1, 2, 3, 4], Workers(2, gpu=False, most=2)))
     import ray
 
     assert ray.get(ray.remote(num_cpus=2)(lambda: "free").remote(), timeout=60) == "free"

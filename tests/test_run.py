@@ -17,7 +17,7 @@ from factory.release import coco
 from factory.release.manifest import open_release
 from factory.release.publish import Publisher
 from factory.scenes import write_scenes
-from factory.storage import locate
+from factory.storage import Claim, locate
 from tests.releases import latest, manifest, pixels, rows, snapshot
 
 GRAY = "translator.preset=gray"
@@ -80,7 +80,7 @@ def test_reruns_do_only_what_has_changed(run, factory, scenes, tmp_path):
     assert "Starting Ray" not in again["said"]
 
     (scenes / "images/0000.png").touch()
-    assert run(*keys, "--dry-run")["plan"]["generate"] == 2
+    assert run(*keys, "--dry-run")["plan"]["generate"] == 1
     assert run(*keys)["status"] == "current"
     assert snapshot(tmp_path / "out") == before
 
@@ -89,7 +89,7 @@ def test_reruns_do_only_what_has_changed(run, factory, scenes, tmp_path):
     for folder in ("images", "masks"):
         shutil.copy(tmp_path / f"more/{folder}/0001.png", scenes / f"{folder}/new.png")
         (scenes / f"{folder}/0002.png").unlink()
-    second = run(*keys)
+    second = run(*keys, "source.allow_shrink=true")
     assert second["counts"] == {"read": 6, "written": 6, "rejected": 0, "reused": 4, "rows": 6}
     assert manifest(second["release"])["previous"] == "releases/000001"
     assert snapshot(first["release"]).items() <= before.items()
@@ -254,13 +254,13 @@ def test_publishing_is_whole_and_never_undoes_a_newer_release(run, tmp_path):
         raise OSError("disk full")
 
     with pytest.raises(OSError, match="disk full"):
-        Publisher(output, first).publish(first.manifest, crash)
+        Publisher(output, first, Claim()).publish(first.manifest, crash)
     assert open_release(output) == first
-    paused = Publisher(output, first)
+    paused = Publisher(output, first, Claim())
     newer = run("translator.preset=inverted")["release"]
     assert (output / "releases").children() == ["000001", "000003"]
     with pytest.raises(BusyError):
-        paused.publish(first.manifest, lambda release: None)
+        paused.publish(first.manifest, lambda release: release.manifest)
     assert latest(tmp_path / "out") == Path(newer)
 
 

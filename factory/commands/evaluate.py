@@ -5,11 +5,12 @@ from dataclasses import replace
 
 from factory.commands.result import Result, scores_text
 from factory.console import Console
-from factory.engine.session import Session
+from factory.engine.session import open_session
 from factory.errors import InputError
 from factory.evaluation.feeds import release_feed
 from factory.labels.model import BACKGROUND, Category
 from factory.pipeline.evaluating import HELD_OUT, Evaluation
+from factory.pipeline.origins import own_sections
 from factory.recipe import build_recipe
 from factory.release.manifest import Release, open_release
 from factory.settings.data import ClassSettings
@@ -33,7 +34,7 @@ def evaluate(release: str, overrides: Sequence[str], console: Console) -> Result
     feed = release_feed(manifest, found.shard_files(), ids)
     work = work_folder(recipe)
     evaluation = Evaluation(recipe, categories, manifest.labels, _source(recipe, categories), work)
-    with work.claim(), Session(recipe.compute, work, console) as session:
+    with open_session(recipe, console, work, read={"the release": found.folder}) as session:
         evaluation.refuse_leaks(session, _target(recipe), feed)
         verdict = evaluation.judge(session, feed)
     data = {
@@ -46,19 +47,11 @@ def evaluate(release: str, overrides: Sequence[str], console: Console) -> Result
 
 
 def _recipe(release: Release, overrides: Sequence[str]) -> Recipe:
-    """The release's own recipe, less what is wrong for another machine or for other real frames."""
-    sections = {name: value for name, value in release.manifest.recipe.items() if name != "translator"}
-    given = {override.partition("=")[0] for override in overrides}
-    if given & {f"{role}.path" for role in HELD_OUT}:
+    """Other held-out frames replace all of the release's own."""
+    sections = own_sections(release)
+    if {override.partition("=")[0] for override in overrides} & {f"{role}.path" for role in HELD_OUT}:
         sections = {name: value for name, value in sections.items() if name not in (*HELD_OUT, "real")}
-    made_with = build_recipe({name: sections[name] for name in ("output", "work")})
-    if not any(
-        folder.holds(release.folder)
-        for folder in (locate(sections["output"]["path"]), work_folder(made_with))
-    ):
-        output = release.folder.parent.parent if release.folder.parent.name == "releases" else release.folder
-        sections |= {"output": sections["output"] | {"path": str(output)}, "work": {}}
-    return build_recipe({name: value for name, value in sections.items() if name != "compute"}, overrides)
+    return build_recipe(sections, overrides)
 
 
 def _further_renames(

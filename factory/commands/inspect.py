@@ -16,8 +16,8 @@ from factory.console import Console
 from factory.errors import Reject
 from factory.labels.idmaps import present_ids
 from factory.recipe import load_recipe
-from factory.release.index import read_table
 from factory.release.manifest import Release, is_release, open_release
+from factory.release.tables import read_table
 from factory.sources import Reader, Source, open_source
 from factory.storage import locate
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import timedelta
 
 import yaml
+from rich.filesize import decimal
 
 from factory.commands.result import Result, scores_text
 from factory.console import Console
 from factory.pipeline.assembly import resolved
+from factory.pipeline.estimate import Estimate
 from factory.pipeline.run import Outcome, Run
 from factory.recipe import load_recipe
 from factory.settings.recipe import Recipe
@@ -21,20 +24,29 @@ def run(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool =
     for notice in job.notices():
         console.say(notice)
     if dry_run:
-        return plan_result(
-            job.recipe, job.source, fit=job.translator.ready() is None, generate=job.items_due()
-        )
+        plan = plan_result(job.recipe, job.source, fit=job.translator.ready() is None)
+        return _with_forecast(plan, *job.forecast())
     return _result(job.execute(console))
 
 
-def plan_result(recipe: Recipe, source: Source, *, fit: bool, generate: int) -> Result:
-    plan = {"sources": len(source.items), "format": source.format, "fit": fit, "generate": generate}
+def plan_result(recipe: Recipe, source: Source, *, fit: bool) -> Result:
+    plan = {"sources": len(source.items), "format": source.format, "fit": fit, "generate": 0}
     text = (
         f"{yaml.safe_dump(resolved(recipe), sort_keys=False, allow_unicode=True)}\n"
         f"The source is in the {source.format} layout, with {len(source.items)} items.\n"
-        f"Would {'fit the' if fit else 'fit no'} translator, and work on {generate} of the items."
+        f"Would {'fit the' if fit else 'fit no'} translator."
     )
     return Result({"status": "planned", "recipe": resolved(recipe), "plan": plan}, text)
+
+
+def _with_forecast(plan: Result, due: int, cost: Estimate) -> Result:
+    text = (
+        f"{plan.text}\nWould translate {due} of the items. Judging by {cost.sampled} of them, that takes "
+        f"{timedelta(seconds=round(cost.core_seconds))} on one core of this machine, shared among the "
+        f"workers; fitting and evaluating come on top.\n"
+        f"The release would have about {cost.rows} rows and {decimal(cost.bytes)}."
+    )
+    return Result(plan.data | {"plan": plan.data["plan"] | {"generate": due}, "estimate": asdict(cost)}, text)
 
 
 def _result(outcome: Outcome) -> Result:

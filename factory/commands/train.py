@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from factory.commands.result import Result
 from factory.commands.run import plan_result
 from factory.console import Console
-from factory.engine.session import Session
+from factory.engine.session import open_session
 from factory.pipeline.fitting import find_translator
 from factory.pipeline.inputs import open_inputs
 from factory.recipe import load_recipe
@@ -20,9 +20,9 @@ def train(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool
     translator = find_translator(settings, source, target, work)
     due = translator.ready() is None
     if dry_run:
-        return plan_result(settings, source, fit=due, generate=0)
+        return plan_result(settings, source, fit=due)
 
-    with work.claim(), Session(settings.compute, work, console) as session:
+    with open_session(settings, console, work) as session:
         model = translator.ensure(session)
     if model.weights:
         text = f"{'Fitted' if due else 'Already fitted:'} {model.weights}"

@@ -9,18 +9,17 @@ import yaml
 from factory import versions
 from factory.commands.result import Result, columns
 from factory.console import Console
-from factory.engine.session import Session
+from factory.engine.session import Gpu, open_session
 from factory.errors import FactoryError, InputError
 from factory.pipeline.assembly import resolved
 from factory.pipeline.evaluating import Evaluation
 from factory.pipeline.fitting import find_translator
-from factory.pipeline.inputs import fingerprint, open_inputs, split_or_all, training_items
+from factory.pipeline.inputs import open_inputs, training_frames
 from factory.recipe import load_recipe
 from factory.seeds import digest
 from factory.settings.data import InputSettings
 from factory.settings.detector import resolve
 from factory.settings.recipe import Recipe
-from factory.sources.frames import Frames
 from factory.tuning.record import Record, Try
 from factory.tuning.space import moved_to, search_space, value_at
 from factory.tuning.trial import Trial
@@ -50,18 +49,16 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
             {"status": "planned", "objective": objective, "space": ranges}, text + columns(ranges.items())
         )
 
-    items = [training_items(settings, source), *([split_or_all(target, "train")] if target else [])]
-    frames = Frames(source.reader, items[0], settings.geometry)
-    real_frames = Frames(target.reader, items[1], settings.geometry) if target else None
-    trial = Trial(settings, frames, real_frames, source.categories, validation)
-    data = [fingerprint(table, "source_id", "stamp") for table in items], validation and validation[0].key
+    frames, fingerprints = training_frames(settings, source, target)
+    trial = Trial(settings, frames["source"], frames.get("target"), source.categories, validation)
+    data = list(fingerprints.values()), validation and validation[0].key
     start = {key: value_at(settings, key) for key in space}
-    with work.claim(), Session(settings.compute, work, console) as session:
+    with open_session(settings, console, work) as session:
         record = Record(work / f"searches/{digest(_searched(settings), source.reader.fingerprint, data)}")
         if evaluation:
             evaluation.refuse_leaks(session, target)
         if len(record.tries) < settings.tune.trials:
-            workers = session.workers
+            workers = session.workers(Gpu.IF_PRESENT)
             from factory.engine.tune import search
 
             with console.progress("Searching", settings.tune.trials, "trials") as show:

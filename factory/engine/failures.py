@@ -1,8 +1,11 @@
 """Finding our own error inside Ray's."""
 
+import errno
 import traceback
 
 from factory.errors import FactoryError
+
+FINAL = (errno.ENOSPC, errno.EDQUOT)
 
 
 def explain(error: BaseException) -> FactoryError:
@@ -15,6 +18,8 @@ def explain(error: BaseException) -> FactoryError:
         if cause := getattr(error, "cause", None) or error.__cause__:
             pending.append(cause)
         pending += getattr(error, "worker_failures", {}).values()
+    if type(error).__module__ == "builtins" and isinstance(error, OSError) and error.errno in FINAL:
+        return FactoryError(f"{error}; free some space, and run the same command again")
     summary = " ".join(line.strip() for line in traceback.format_exception_only(error))
     return WorkerError(f"a worker failed: {summary}")
 

@@ -1,29 +1,47 @@
 """One command's use of Ray, which starts only if there is work for it."""
 
 import os
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import cached_property, partial
-from pathlib import Path
-from typing import Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from factory.console import Console
+from factory.engine.logs import output_to
+from factory.engine.sight import Sight, is_job_copy
 from factory.engine.start import connect
-from factory.errors import InputError
-from factory.settings.recipe import ComputeSettings
-from factory.storage import LocalPath, Location
+from factory.errors import AccessError, InputError
+from factory.settings.recipe import Recipe
+from factory.storage import Claim, Location
+from factory.tally import Tally
+from factory.workspace import input_paths
+
+if TYPE_CHECKING:
+    from factory.engine.metrics import Metrics
 
 Unit = TypeVar("Unit")
+LARGEST_GROUP = 8  # by default; each worker adds its own batch to a fit
+
+
+class Gpu(Enum):
+    """When a step runs on GPUs."""
+
+    NEVER = auto()
+    ON_REQUEST = auto()  # most of its work is a CPU's, and a GPU's worker has only one
+    IF_PRESENT = auto()
 
 
 @dataclass(frozen=True)
 class Workers:
+    """`count` are there now. A pool may grow to `most` with the cluster."""
+
     count: int
     gpu: bool
+    most: int | None = None
+    sight: Sight = field(default_factory=Sight)
 
 
 class Job(Protocol):
@@ -35,81 +53,130 @@ class Job(Protocol):
     def __call__(self, device: str) -> None: ...
 
 
-class Session:
-    def __init__(self, compute: ComputeSettings, work: Location, console: Console) -> None:
-        self.compute = compute
-        self.console = console
-        # A log is appended to, which only a local file allows.
-        folder = work.path / "logs" if isinstance(work, LocalPath) else Path(tempfile.gettempdir())
-        self.log = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
-        self._exit = ExitStack()
+@contextmanager
+def open_session(
+    recipe: Recipe,
+    console: Console,
+    work: Location,
+    output: Location | None = None,
+    read: Mapping[str, Location] | None = None,
+) -> Iterator["Session"]:
+    """Hold the folders that a command writes. Workers must see those, the recipe's inputs and `read`."""
+    written = {"work.path": work} if output is None else {"output.path": output, "work.path": work}
+    for key, folder in written.items():
+        if is_job_copy(folder):
+            raise InputError(f"{key}: Ray deletes {folder} after the job; use s3://, or an absolute path")
+    inputs = {key: path for key, path in input_paths(recipe).items() if path.exists()}
+    with ExitStack() as stack:
+        claims = [stack.enter_context(folder.claim(recipe.work.claim_seconds)) for folder in written.values()]
+        yield Session(recipe, console, Sight({**inputs, **(read or {})}, written), claims, stack)
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *error: object) -> None:
-        self._exit.close()
+class Session(Claim):
+    """`tally` has all that its workers have done."""
 
-    @cached_property
-    def workers(self) -> Workers:
-        """What the cluster offers. The first use starts Ray."""
-        self.console.say(f"Starting Ray; its log is {self.log}")
-        self._exit.enter_context(_output_to(self.log))
-        self._exit.enter_context(connect())
-        import ray
+    def __init__(
+        self, recipe: Recipe, console: Console, sight: Sight, claims: Sequence[Claim], stack: ExitStack
+    ) -> None:
+        self.compute, self.console = recipe.compute, console
+        self.work = sight.written["work.path"]
+        self.tally = Tally()
+        self._sight, self._claims, self._stack = sight, claims, stack
 
-        resources = ray.cluster_resources()
-        gpu = self.compute.device == "gpu" or (self.compute.device == "auto" and "GPU" in resources)
-        kind = "GPU" if gpu else "CPU"
-        available = int(resources.get(kind, 0))
-        if not available:
-            raise InputError(f"the cluster has no {kind}; change compute.device, or add a node")
-        if (wanted := self.compute.workers or available) > available:
-            self.console.say(
-                f"compute.workers is {wanted}, but the cluster has {available} {kind}s; using those"
+    def confirm(self) -> None:
+        for claim in self._claims:
+            claim.confirm()
+
+    def workers(self, use: Gpu, least: int = 1) -> Workers:
+        """What the cluster offers, once it has had the chance to grow to `least`."""
+        private = self._is_private
+        from factory.engine.capacity import present, provide
+
+        device, most = self.compute.device, self.compute.workers
+        gpu = use is not Gpu.NEVER and device == "gpu"
+        gpu |= use is Gpu.IF_PRESENT and device == "auto" and present(gpu=True) > 0
+        count = present(gpu) if private else provide(least, gpu, self.compute.wait_minutes, self.console.say)
+        if not count:
+            raise AccessError(
+                f"the cluster has no {'GPU' if gpu else 'CPU'}, and no node that offers one has come; "
+                "change compute.device, or add such a node type"
             )
-        return Workers(min(wanted, available), gpu)
+        count = min(count, most or count)
+        return Workers(count, gpu, count) if private else Workers(count, gpu, most, self._sight)
 
     def map(
-        self, title: str, build: Callable[[str], Callable[[Unit], int]], units: Sequence[Unit], total: int
+        self,
+        title: str,
+        build: Callable[[str], Callable[[Unit], Tally]],
+        units: Sequence[Unit],
+        total: int,
+        use: Gpu = Gpu.NEVER,
     ) -> None:
-        """Do units of work. `build` makes a worker for a device, which says how many images each unit had."""
+        """Do units of work, of `total` images in all. `build` makes a worker for a device."""
         if not units:
             return
-        workers = self.workers
+        workers = self.workers(use)
         from factory.engine.data import map_units
 
         with self.console.progress(title, total, "images") as show:
             show(done := 0)
-            for images in map_units(partial(build, "cuda" if workers.gpu else "cpu"), units, workers):
-                show(done := done + images)
+            for tally in map_units(partial(build, "cuda" if workers.gpu else "cpu"), units, workers):
+                self.confirm()
+                self.tally.add(tally)
+                self._metrics.add(tally)
+                show(done := done + tally.done)
 
     def train(
-        self, title: str, jobs: Sequence[Job], steps: int, done: Callable[[], int], group: int | None = None
+        self,
+        title: str,
+        jobs: Sequence[Job],
+        steps: int,
+        done: Callable[[], int],
+        group: int | None = None,
+        use: Gpu = Gpu.IF_PRESENT,
     ) -> None:
         """Run jobs side by side on `group` workers each, by default all. `done` counts their steps so far."""
-        workers = self.workers
+        wanted = group or self.compute.workers
+
+        def assemble() -> Workers:
+            workers = self.workers(use, least=wanted or 1)
+            if group and group > workers.count:
+                raise InputError(
+                    f"evaluation.workers is {group}, but there are only {workers.count} workers; lower it"
+                )
+            if wanted and wanted > workers.count:
+                self.console.say(f"compute.workers is {wanted}; using the {workers.count} that there are")
+            return replace(workers, count=min(wanted or LARGEST_GROUP, workers.count))
+
+        offered = self.workers(use).count
+        at_once = max(offered // (group or offered), 1)
         from factory.engine.train import train
 
-        each = Workers(group or workers.count, workers.gpu)
-        if each.count > workers.count:
-            raise InputError(
-                f"evaluation.workers is {group}, but there are only {workers.count} workers; lower it"
-            )
         with self.console.progress(title, steps, "steps") as show:
-            train(jobs, each, lambda: show(done()), at_once=workers.count // each.count)
 
+            def poll() -> int:
+                self.confirm()
+                show(count := done())
+                return count
 
-@contextmanager
-def _output_to(log: Path) -> Iterator[None]:
-    """Redirect the descriptors themselves, since Ray's native code and child processes write to them."""
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as restore, log.open("ab") as file:
-        for descriptor, stream in ((1, sys.stdout), (2, sys.stderr)):
-            stream.flush()
-            original = os.dup(descriptor)
-            restore.callback(os.close, original)
-            restore.callback(os.dup2, original, descriptor)
-            restore.callback(stream.flush)
-            os.dup2(file.fileno(), descriptor)
-        yield
+            train(jobs, assemble, poll, at_once)
+
+    @cached_property
+    def _is_private(self) -> bool:
+        """Whether the Ray is this machine's alone. The first use starts or joins it."""
+        log = self.work / f"logs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+        self.console.say(f"Starting Ray; its log is {log}")
+        self._stack.enter_context(output_to(log))
+        if self._stack.enter_context(connect()):
+            return True
+        from factory.engine.nodes import on_other_nodes
+
+        self._stack.enter_context(self._sight.witnessed())
+        on_other_nodes(self._sight.check)
+        return False
+
+    @cached_property
+    def _metrics(self) -> "Metrics":
+        from factory.engine.metrics import Metrics
+
+        return Metrics(str(self.work))

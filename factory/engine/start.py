@@ -1,14 +1,16 @@
 """Starting Ray, or joining a cluster. The rest of this package may be imported only afterwards."""
 
+import json
 import os
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from factory.errors import FactoryError
+from factory.errors import AccessError, FactoryError, InputError
 
 # Ray reads these when it is imported.
 LOCAL_SETTINGS = {
@@ -24,21 +26,54 @@ WORKER_SETTINGS = {
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
 }
+# What tells a worker which store a path means. Credentials stay out: Ray logs and shows these.
+STORE_SETTINGS = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION")
+JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set by `ray job submit`
+PRIVATE = "FACTORY_PRIVATE_RAY"
 
 
 @contextmanager
-def connect(cpus: int | None = None) -> Iterator[None]:
-    """Use the Ray that this process is connected to, else RAY_ADDRESS's, else a private local one."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        yield
-    elif os.environ.get("RAY_ADDRESS", "local") == "local":
-        with start_local(cpus):
-            yield
-    else:
-        import ray
+def connect() -> Iterator[bool]:
+    """Use the Ray that this process is connected to, else RAY_ADDRESS's, else a private local one.
 
-        with ray.init(runtime_env={"env_vars": WORKER_SETTINGS}):
-            yield
+    Yields whether it is a private one, which no other machine can join.
+    """
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield PRIVATE in os.environ
+    elif (address := os.environ.get("RAY_ADDRESS") or "local") == "local":
+        with start_local():
+            yield True
+    else:
+        with _join(address):
+            yield False
+
+
+def _join(address: str) -> AbstractContextManager[object]:
+    if "://" in address:
+        raise InputError(
+            "RAY_ADDRESS is a URL, which is for `ray job submit`; submit this command that way, "
+            "or on a node of the cluster set RAY_ADDRESS=auto"
+        )
+    import ray
+    from ray.exceptions import AuthenticationError
+
+    settings = WORKER_SETTINGS | {
+        name: value for name in STORE_SETTINGS if (value := os.environ.get(name)) and "@" not in value
+    }
+    if JOB_CONFIG in os.environ:  # the job has brought its code, and Ray refuses a setting given twice
+        given = json.loads(os.environ[JOB_CONFIG]).get("runtime_env", {}).get("env_vars", {})
+        runtime_env: dict[str, object] = {"env_vars": {k: v for k, v in settings.items() if k not in given}}
+    else:  # so that workers make rows with the code that planned them
+        runtime_env = {"env_vars": settings, "py_modules": [str(Path(__file__).parents[1])]}
+    try:
+        host, _, port = address.rpartition(":")
+        if port.isdecimal():  # Ray itself would keep trying for many minutes
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        return ray.init(address, runtime_env=runtime_env)
+    except (OSError, AuthenticationError) as error:
+        raise AccessError(
+            f"RAY_ADDRESS: cannot join {address} ({error}); check that it runs, and RAY_AUTH_TOKEN"
+        ) from None
 
 
 @contextmanager
@@ -55,7 +90,7 @@ def start_local(cpus: int | None = None) -> Iterator[None]:
         # Ray asks the cloud providers' metadata addresses where it runs, unless this file exists.
         home = stack.enter_context(tempfile.TemporaryDirectory(prefix="factory-"))
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        stack.enter_context(_environment(LOCAL_SETTINGS))
+        stack.enter_context(_environment(LOCAL_SETTINGS | {PRIVATE: "1"}))
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
         with _environment({"HOME": home}):
             import ray

@@ -1,5 +1,6 @@
 """Searching with Ray Tune and Optuna."""
 
+import tempfile
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -40,8 +41,10 @@ def search(
     for earlier in record.tries:
         if earlier.objective is not None:
             searcher.add_evaluated_point(earlier.point, earlier.objective)
-    trainable = tune.with_parameters(_run, trial=trial, device="cuda" if workers.gpu else "cpu")
-    results = tune.Tuner(
+    trainable = tune.with_parameters(_run, trial=trial, workers=workers)
+    # `record` is all the state that a search has, so Ray's folder is neither shared nor kept.
+    state = tempfile.TemporaryDirectory(prefix="factory-", ignore_cleanup_errors=True)
+    tuner = tune.Tuner(
         tune.with_resources(trainable, {"cpu": 1, "gpu": int(workers.gpu)}),
         tune_config=tune.TuneConfig(
             metric="objective",
@@ -49,14 +52,19 @@ def search(
             search_alg=searcher,
             scheduler=ASHAScheduler(max_t=trial.rounds, reduction_factor=3),
             num_samples=trial.recipe.tune.trials - len(record.tries),
-            max_concurrent_trials=workers.count,
+            max_concurrent_trials=workers.most or max(workers.count, RANDOM_TRIES),
             reuse_actors=True,
         ),
         run_config=tune.RunConfig(
-            name="ray", storage_path=str(record.folder), verbose=0, callbacks=[_Recorder(record, show)]
+            name="ray",
+            storage_path=state.name,
+            verbose=0,
+            callbacks=[_Recorder(record, show)],
+            failure_config=tune.FailureConfig(max_failures=1),  # its node may have gone
         ),
-    ).fit()
-    (record.folder / "ray").delete()
+    )
+    with state:
+        results = tuner.fit()
     if results.errors and record.best() is None:
         record.file.delete()
         raise explain(results.errors[0])
@@ -70,8 +78,9 @@ def _distribution(bounds: Range) -> BaseDistribution:
     return FloatDistribution(bounds.low, bounds.high, log=bounds.logarithmic)
 
 
-def _run(point: dict[str, float], trial: Trial, device: str) -> None:
-    for report in trial(point, device):
+def _run(point: dict[str, float], trial: Trial, workers: Workers) -> None:
+    workers.sight.check()
+    for report in trial(point, "cuda" if workers.gpu else "cpu"):
         tune.report(report)
 
 

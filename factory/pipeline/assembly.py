@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -12,14 +11,16 @@ import pyarrow.compute as pc
 from factory.errors import InputError
 from factory.pipeline.fitting import Model
 from factory.pipeline.inputs import fingerprint
-from factory.release.index import write_table
-from factory.release.manifest import Counts, Manifest, Release, Shard
+from factory.release.manifest import Counts, Manifest, Release, Shard, now
 from factory.release.rows import ignore_id_for
 from factory.release.schema import REJECTS
+from factory.release.tables import write_table
 from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.sources import Source
 from factory.storage import Location, locate
+
+_WRITTEN = ["source_id", "split", "rows", "objects", "reused", "repairs", "shard", "shard_bytes"]
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,7 @@ class Draft:
     rejects: pa.Table
 
     def write_data(self, folder: Location) -> None:
-        for path, file in self.shards.items():
-            file.copy_to(folder / path)
+        folder.for_each(lambda path: self.shards[path].copy_to(folder / path), self.shards)
         write_table(folder / "rejects.parquet", self.rejects)
 
 
@@ -46,8 +46,8 @@ def draft_release(
 ) -> Draft:
     """`made` has the outcomes of the source's items, and then those of any labelled target frames."""
     outcomes = pa.concat_tables(made)
-    rejects = outcomes.filter(pc.is_valid(outcomes["reason"])).select(REJECTS.names)
-    written = outcomes.filter(pc.is_null(outcomes["reason"]))
+    rejects = outcomes.select(REJECTS.names).filter(pc.is_valid(outcomes["reason"]))
+    written = outcomes.select(_WRITTEN).filter(pc.is_null(outcomes["reason"]))
     if not len(written):
         first = rejects.slice(0, 1).to_pylist()[0]
         raise InputError(
@@ -60,7 +60,7 @@ def draft_release(
     items = fingerprint(outcomes, "key", "split", "settings", "source_hash", "reason")
     formats = sorted({"parquet", *recipe.output.formats}), recipe.output.image_files
     manifest = Manifest(
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        created=now(),
         previous=latest.name if latest else None,
         content=digest(items, formats, source.categories, source.credits),
         recipe=resolved(recipe),

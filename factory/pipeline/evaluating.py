@@ -14,7 +14,7 @@ from factory.evaluation.real import RealFrames, open_real
 from factory.evaluation.scores import over_seeds, side_by_side
 from factory.labels.model import Category
 from factory.pipeline.inputs import split_or_all, training_items
-from factory.pipeline.leaks import refuse_copies
+from factory.pipeline.leaks import refuse_copies, refuse_copies_among
 from factory.release.manifest import Release
 from factory.release.soundness import Soundness
 from factory.settings.detector import NEEDS, resolve
@@ -31,6 +31,7 @@ class Verdict:
 
     scores: dict[str, Any]
     detector: Location | None = None
+    folders: tuple[Location, ...] = ()  # of the detectors behind the scores
     refusal: str | None = None
     best: str | None = None
 
@@ -58,22 +59,26 @@ class Evaluation:
         self.prints = {role: real.read_prints() for role, real in frames.items()}
         self.real = frames.pop("real", None)
         self.held_out = frames
-        self.source = source and source_feed("source.path", source.reader, training_items(recipe, source))
+        self.source = source and ("source.path", source.reader, training_items(recipe, source))
 
     def refuse_leaks(self, session: Session, target: Source | None, release: Feed | None = None) -> None:
         """Raise if a held-out frame occurs in what anything was trained on."""
-        labelled = [feed for feed in (self.source, self.real and self.real.feed, release) if feed]
-        unlabelled = (
-            [source_feed("target.path", target.reader, split_or_all(target, "train"))] if target else []
-        )
-        steering = []
-        if validation := self.held_out.get("validation"):
+        unlabelled = ("target.path", target.reader, split_or_all(target, "train")) if target else None
+        validation = self.held_out.get("validation")
+        for role in self.held_out:
             # Validation frames may lend the translator their look; test frames may lend nothing.
-            feeds = labelled + unlabelled if self.recipe.target.label else labelled
-            refuse_copies(session, self.prints["validation"], feeds, self.work)
-            steering = [validation.feed]
-        if "test" in self.held_out:
-            refuse_copies(session, self.prints["test"], labelled + unlabelled + steering, self.work)
+            is_test = role == "test"
+            lent = unlabelled if is_test or self.recipe.target.label else None
+            for source in (self.source, lent):
+                if source:
+                    refuse_copies_among(session, self.prints[role], *source)
+            feeds = [
+                self.real.feed if self.real else None,
+                release,
+                validation.feed if validation and is_test else None,
+            ]
+            for feed in filter(None, feeds):
+                refuse_copies(session, self.prints[role], feed)
 
     def judge(self, session: Session, release: Feed, earlier: Sequence[Release] = ()) -> Verdict:
         """Train and score what has not been yet. `earlier` releases compete on the validation frames."""
@@ -81,7 +86,7 @@ class Evaluation:
         jobs = partial(self._jobs, frames=len(release))
         arms = {"release": jobs([release])}
         if self.source and self.recipe.evaluation.control:
-            arms["control"] = jobs([self.source])
+            arms["control"] = jobs([source_feed(*self.source)])
         if self.real:
             arms["real"] = jobs([self.real.feed])
             arms["real_plus_release"] = jobs([self.real.feed, release])
@@ -93,7 +98,8 @@ class Evaluation:
         for role, real in self.held_out.items():
             metric = arms["release"][0].scores(real)["metric"]
             scores[role] = side_by_side(metric, len(self.prints[role].names), _summaries(arms, real))
-        verdict = Verdict(scores, arms["release"][0].weights)
+        folders = tuple(job.folder for arm in arms.values() for job in arm)
+        verdict = Verdict(scores, arms["release"][0].weights, folders)
         if validation is None:
             return verdict
         own, others = scores["validation"]["trained_on"], _summaries(rivals, validation)
@@ -141,9 +147,8 @@ class Evaluation:
         if len(Soundness(self.work).shards(release)) < len(manifest.shards):
             return "it is damaged"
         try:
-            refuse_copies(
-                session, self.prints["validation"], [feed] if manifest.model_labelled else [], self.work
-            )
+            if manifest.model_labelled:
+                refuse_copies(session, self.prints["validation"], feed)
         except InputError:
             return "it holds some of the validation frames"
         return None

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from factory import versions
-from factory.engine.session import Session
+from factory.engine.session import Gpu, Session
 from factory.errors import InputError
-from factory.pipeline.inputs import camera, fingerprint, split_or_all, training_items
+from factory.pipeline.inputs import camera, training_frames
 from factory.seeds import digest
 from factory.settings.presets import CONTROLS, NEED_FITTING
 from factory.settings.recipe import Recipe
@@ -44,6 +44,10 @@ def own_settings(settings: TranslatorSettings) -> dict[str, Any]:
     return {name: value for name, value in asdict(settings).items() if name not in ("weights", "refit")}
 
 
+def gpu_use(settings: TranslatorSettings) -> Gpu:
+    return Gpu.IF_PRESENT if settings.preset in NEED_FITTING else Gpu.ON_REQUEST
+
+
 def find_translator(recipe: Recipe, source: Source, target: Source | None, work: Location) -> "Model | Fit":
     settings = recipe.translator
     if settings.weights is not None:
@@ -65,14 +69,8 @@ class Fit:
         scale = recipe.geometry.short_side, recipe.geometry.size
         key = digest(versions.FITS, own_settings(recipe.translator), recipe.seed, scale, camera(recipe))
         self.folder = work / f"fits/{key}"
-        items = {"source": training_items(recipe, source), "target": split_or_all(target, "train")}
-        self.data = {role: fingerprint(table, "source_id", "stamp") for role, table in items.items()}
-        self.job = TranslatorJob(
-            recipe,
-            Frames(source.reader, items["source"], recipe.geometry),
-            Frames(target.reader, items["target"], recipe.geometry),
-            self.folder / "fitting",
-        )
+        frames, self.data = training_frames(recipe, source, target)
+        self.job = TranslatorJob(recipe, frames["source"], frames["target"], self.folder / "fitting")
 
     def ready(self) -> Model | None:
         """The kept translator, unless a fit is due."""
@@ -103,7 +101,9 @@ class Fit:
             began.write(json.dumps({"data": self.data}).encode())
         if not (folder / WEIGHTS).is_file():
             steps = own_settings(self.recipe.translator)["steps"]
-            session.train("Fitting the translator", [self.job], steps, history.step)
+            with session.tally.timing("fit"):
+                use = gpu_use(self.recipe.translator)
+                session.train("Fitting the translator", [self.job], steps, history.step, use=use)
         sha256 = (folder / WEIGHTS).sha256()
         (folder / WEIGHTS).copy_to(self._stored(sha256))
         history.file.copy_to(self.work / f"models/{sha256}.losses.json")

@@ -1,24 +1,28 @@
 """Turning a source's items into shards, reusing all that earlier runs made."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from factory import versions
-from factory.engine.session import Session
-from factory.pipeline.fitting import Model, own_settings
+from factory.engine.session import Gpu, Session
+from factory.errors import FactoryError
+from factory.installation import code_version
+from factory.pipeline.fitting import Model, gpu_use, own_settings
 from factory.release.index import Index
 from factory.release.manifest import Release
-from factory.release.plan import Unit, identify, plan_units
+from factory.release.plan import Planner, Unit
 from factory.release.rows import ignore_id_for
-from factory.release.worker import Producer, UnitWorker
+from factory.release.worker import Producer, RowMaker, UnitWorker
 from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.sources import Reader, Source
 from factory.storage import Location
+
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -31,21 +35,28 @@ class Production:
     settings: str
     ignore_id: int
     variants: int
+    use: Gpu
 
-    def worker(self, index: Index, device: str) -> UnitWorker:
-        return UnitWorker(self.reader, self.build(device), index, self.settings, self.ignore_id)
+    @property
+    def maker(self) -> Callable[[str], RowMaker]:
+        """It takes a device, and leaves the items behind when it goes to a worker."""
+        return partial(
+            RowMaker, self.settings, reader=self.reader, build=self.build, ignore_id=self.ignore_id
+        )
 
 
-def translation(recipe: Recipe, source: Source, model: Model) -> Production:
+def translation(recipe: Recipe, source: Source, items: pa.Table, model: Model) -> Production:
+    """`items` are the source's, identified."""
     ignore_id = ignore_id_for(source.categories)
     choices = recipe.seed, recipe.geometry, recipe.styles, recipe.select, own_settings(model.settings)
     return Production(
-        items=identify(source.items, "source", recipe.output.val_fraction),
+        items=items,
         reader=source.reader,
         build=partial(_synthesiser, recipe, model),
         settings=digest(versions.ROWS, source.reader.fingerprint, ignore_id, model.hash, choices),
         ignore_id=ignore_id,
         variants=recipe.styles.keep,
+        use=gpu_use(model.settings),
     )
 
 
@@ -55,13 +66,16 @@ def _synthesiser(recipe: Recipe, model: Model, device: str) -> Producer:
     from factory.translators.presets import load_translator
 
     use_threads(1)
-    translator = load_translator(model.settings, model.weights).to(device)
-    return Synthesiser(recipe, translator, model.hash)
+    return Synthesiser(recipe, load_translator(model.settings, model.weights).to(device), model.hash)
+
+
+def _worker(maker: Callable[[str], RowMaker], index: Index, code: str, device: str) -> UnitWorker:
+    return UnitWorker(maker(device), index, code)
 
 
 @dataclass(frozen=True, eq=False)
 class Generation:
-    """`published` are the latest release's sound shards. Each `settings` has its own index in `folder`."""
+    """`published` are the sound shards of recent releases. Each `settings` has its own index in `folder`."""
 
     production: Production
     folder: Location
@@ -76,31 +90,38 @@ class Generation:
         """Where each shard can be found, by checksum."""
         return {**self.index.waiting_shards(), **self.published}
 
-    def plan(self) -> tuple[pa.Table, list[Unit]]:
-        """The items' last outcomes, and the units left to do."""
-        items = self.production.items
-        earlier = self.index.outcomes(items)
-        waiting = {
-            sha256: file for sha256, file in self.index.waiting_shards().items() if file.sha256() == sha256
-        }
-        stored = {**waiting, **self.published}
-        return earlier, plan_units(items, earlier, stored, self.production.variants, self.shard_images)
+    def plan(self, *, first: bool = True) -> tuple[pa.Table, list[Unit]]:
+        """The items' last outcomes, and the units left to do. Only a run's first plan checks the shards."""
+        made = self.production
+        earlier = self.index.outcomes(made.items)
+        stored = {**self.index.sound_shards(), **self.published} if first else self.stored_shards()
+        planner = Planner(made.items, earlier, stored, code_version())
+        return earlier, planner.units(made.variants, self.shard_images, retry=first)
 
     def run(self, session: Session, title: str) -> pa.Table:
         """The outcome of each item."""
-        earlier, units = self.plan()
-        column = earlier.schema.get_field_index("reused")
-        self.index.replace(earlier.set_column(column, "reused", pc.is_valid(earlier["shard"])))
-        total = sum(len(unit.items) for unit in units)
-        # Only the units carry items to the workers.
-        shared = replace(self.production, items=self.production.items.schema.empty_table())
-        session.map(title, partial(shared.worker, self.index), units, total)
-        outcomes = self.index.outcomes(self.production.items)
-        self.index.replace(outcomes)
+        with session.tally.timing("plan", len(self.production.items)):
+            outcomes, units = self.plan()
+        column = outcomes.schema.get_field_index("reused")
+        outcomes = outcomes.set_column(column, "reused", pc.is_valid(outcomes["shard"]))
+        build = partial(_worker, self.production.maker, self.index, code_version())
+        # A worker that outlived its run may have added outcomes too, so they count only once they add up.
+        for _ in range(ROUNDS):
+            if not units:
+                break
+            session.confirm()
+            self.index.replace(outcomes)
+            del outcomes
+            session.map(title, build, units, sum(unit.size for unit in units), self.production.use)
+            outcomes, units = self.plan(first=False)
+        if units:
+            raise FactoryError(f"finished work keeps vanishing from {self.folder}; what else uses it?")
         return outcomes
 
     def tidy(self, outcomes: pa.Table, published: Release) -> None:
         """Drop other settings' work, and the shards that the release now holds or that nothing refers to."""
+        if self.index.has_additions():
+            self.index.replace(outcomes)
         held = {shard.sha256 for shard in published.manifest.shards}
         self.index.discard_shards(keep=set(pc.unique(outcomes["shard"]).to_pylist()) - held)
         for name in self.folder.children():

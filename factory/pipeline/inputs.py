@@ -11,6 +11,7 @@ from factory.release.plan import identify
 from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.sources import Source, open_source
+from factory.sources.frames import Frames
 from factory.storage import locate
 
 
@@ -32,13 +33,29 @@ def split_or_all(source: Source, split: str) -> pa.Table:
         raise InputError(
             f"an input has the splits {', '.join(splits)} but no {split}; name one split's folder"
         )
-    return source.items.filter(pc.equal(source.items["split"], split)) if split in splits else source.items
+    return source.items.filter(pc.equal(source.items["split"], split)) if len(splits) > 1 else source.items
 
 
 def training_items(recipe: Recipe, source: Source) -> pa.Table:
     """The source's items without those that the release holds out."""
-    items = identify(split_or_all(source, "train"), "source", recipe.output.val_fraction)
+    items = split_or_all(source, "train")
+    if not recipe.output.val_fraction:
+        return items
+    items = identify(items, "source", recipe.output.val_fraction)
     return items.filter(pc.equal(items["release_split"], items["split"]))
+
+
+def training_frames(
+    recipe: Recipe, source: Source, target: Source | None
+) -> tuple[dict[str, Frames], dict[str, str]]:
+    """What a translator is fitted on, and fingerprints of that, both by role."""
+    sides = {"source": (source, training_items(recipe, source))}
+    if target:
+        sides["target"] = target, split_or_all(target, "train")
+    return (
+        {role: Frames(side.reader, items, recipe.geometry) for role, (side, items) in sides.items()},
+        {role: fingerprint(items, "source_id", "stamp") for role, (_, items) in sides.items()},
+    )
 
 
 def camera(recipe: Recipe) -> str:

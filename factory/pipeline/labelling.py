@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from factory import versions
-from factory.engine.session import Session
+from factory.engine.session import Gpu, Session
 from factory.errors import InputError
 from factory.evaluation.feeds import Feed
 from factory.evaluation.job import DetectorJob, detector_jobs
@@ -30,6 +30,7 @@ from factory.settings.recipe import Recipe
 from factory.sources import Source
 from factory.sources.frames import Frames
 from factory.storage import Location
+from factory.tally import Tally
 
 if TYPE_CHECKING:
     from factory.detectors.labelling import Labeller
@@ -43,6 +44,10 @@ class Labelling:
         if target is None or not source.kinds:
             raise InputError("target.label needs a labelled source, and the frames to label in target.path")
         self.recipe, self.source, self.target, self.work = recipe, source, target, work
+        items = identify(split_or_all(target, "train"), "target")
+        column = items.schema.get_field_index("release_split")
+        self.items = items.set_column(column, "release_split", pa.repeat("train", len(items)))
+        self.folders: list[Location] = []  # of its teachers, once there are any
         # The teacher must give every kind of label that the release has, whatever the evaluation needs.
         auto = resolve(replace(recipe.detector, preset="auto"), source.kinds).preset
         chosen = recipe.detector.preset
@@ -58,18 +63,18 @@ class Labelling:
         count = SEGMENTERS if settings.preset == "segmenter" else 1
         jobs = detector_jobs(recipe, [synthetic], source.categories, settings, self.work, count)
         run_jobs(session, "Training the labeller", jobs)
+        self.folders = [job.folder for job in jobs]
 
-        items = split_or_all(target, "train")
-        frames = Frames(source.reader, training_items(recipe, source)), Frames(target.reader, items)
+        frames = Frames(source.reader, training_items(recipe, source)), Frames(target.reader, self.items)
         teachers = Teachers.of(jobs, camera(recipe))
         if not teachers.thresholds.is_file():
-            session.map("Calibrating the labeller", teachers.calibrator, [frames], len(items))
-        items = identify(items, "target")
-        column = items.schema.get_field_index("release_split")
+            session.map(
+                "Calibrating the labeller", teachers.calibrator, [frames], len(self.items), Gpu.IF_PRESENT
+            )
         ignore_id = ignore_id_for(source.categories)
         made_by = teachers.hash, teachers.thresholds.read().decode()
         return Production(
-            items=items.set_column(column, "release_split", pa.repeat("train", len(items))),
+            items=self.items,
             reader=target.reader,
             build=partial(teachers.producer, recipe),
             settings=digest(
@@ -77,6 +82,7 @@ class Labelling:
             ),
             ignore_id=ignore_id,
             variants=1,
+            use=Gpu.IF_PRESENT,
         )
 
 
@@ -97,11 +103,11 @@ class Teachers:
             jobs[0].folder / f"thresholds-{digest(hash, camera)}.json",
         )
 
-    def calibrator(self, device: str) -> Callable[[tuple[Frames, Frames]], int]:
-        def calibrate(unit: tuple[Frames, Frames]) -> int:
+    def calibrator(self, device: str) -> Callable[[tuple[Frames, Frames]], Tally]:
+        def calibrate(unit: tuple[Frames, Frames]) -> Tally:
             source, real = (frames.some(CALIBRATION_FRAMES) for frames in unit)
             self.thresholds.write(json.dumps(self._labeller(device).calibrate(source, real)).encode())
-            return len(unit[1])
+            return Tally(done=len(unit[1]))
 
         return calibrate
 

@@ -1,24 +1,42 @@
-"""Looking for held-out frames in training data."""
+"""Looking for held-out frames in training data. What has passed is not read again."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from factory.engine.session import Session
-from factory.evaluation.feeds import Feed, Piece
+from factory.evaluation.feeds import Feed, Piece, source_feed
 from factory.evaluation.real import Prints
+from factory.release.tables import read_table, write_table
 from factory.seeds import digest
-from factory.storage import Location
+from factory.sources import Reader
+from factory.tally import Tally
 
 
-def refuse_copies(session: Session, prints: Prints, feeds: Iterable[Feed], work: Location) -> None:
-    """Raise if a feed has one of the frames. A pair that has passed is not read again."""
-    markers = {feed: work / f"checked/{digest(prints.key, feed.key)}" for feed in feeds}
-    due = [feed for feed, marker in markers.items() if not marker.is_file()]
-    pieces = [(feed.name, piece) for feed in due for piece in feed.pieces]
-    session.map(f"Looking for {prints.role} frames", partial(_finder, prints), pieces, sum(map(len, due)))
-    for feed in due:
-        markers[feed].write(b"")
+def refuse_copies(session: Session, prints: Prints, feed: Feed) -> None:
+    """Raise if the feed has one of the frames."""
+    if not (marker := session.work / f"checked/{digest(prints.key, feed.key)}").is_file():
+        _search(session, prints, feed)
+        marker.write(b"")
 
 
-def _finder(prints: Prints, device: str) -> Callable[[tuple[str, Piece]], int]:
-    return lambda unit: prints.refuse_copies(*unit)
+def refuse_copies_among(session: Session, prints: Prints, name: str, reader: Reader, items: pa.Table) -> None:
+    """The same for a source, of which few items change from one run to the next."""
+    record = session.work / f"checked/{digest(prints.key, name, reader.fingerprint)}.parquet"
+    passed = read_table(record)["item"] if record.is_file() else pa.array([], pa.string())
+    marks = pc.binary_join_element_wise(items["source_id"], items["stamp"], "/")
+    if len(due := items.filter(pc.invert(pc.is_in(marks, passed)))):
+        _search(session, prints, source_feed(name, reader, due))
+        write_table(record, pa.table({"item": marks}))
+
+
+def _search(session: Session, prints: Prints, feed: Feed) -> None:
+    session.map(
+        f"Looking for {prints.role} frames", partial(_finder, prints, feed.name), feed.pieces, len(feed)
+    )
+
+
+def _finder(prints: Prints, name: str, device: str) -> Callable[[Piece], Tally]:
+    return lambda piece: Tally(done=prints.refuse_copies(name, piece))

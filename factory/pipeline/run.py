@@ -1,5 +1,6 @@
 """One run of a recipe, from its inputs to a release."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,25 +9,30 @@ from typing import Literal
 import pyarrow as pa
 
 from factory.console import Console
-from factory.engine.session import Session
+from factory.engine.session import Session, open_session
 from factory.errors import InputError
 from factory.evaluation.feeds import release_feed
 from factory.pipeline.assembly import Draft, draft_release
+from factory.pipeline.estimate import Estimate, estimate
 from factory.pipeline.evaluating import HELD_OUT, Evaluation, Verdict
 from factory.pipeline.fitting import Fit, Model, find_translator
 from factory.pipeline.generation import Generation, Production, translation
 from factory.pipeline.inputs import open_inputs
 from factory.pipeline.labelling import Labelling
 from factory.pipeline.notices import class_notices
-from factory.release.coco import CocoExport
-from factory.release.manifest import MANIFEST, Counts, Release, contenders, latest_release
+from factory.pipeline.publishing import keep_refused, publish
+from factory.pipeline.shrinking import ShrinkGuard
+from factory.release.manifest import Counts, Release, contenders, latest_release, named_release
+from factory.release.plan import identify
 from factory.release.publish import Publisher
 from factory.release.soundness import Soundness, has_every_file
 from factory.settings.recipe import Recipe
 from factory.storage import Location
+from factory.tally import Tally
 from factory.workspace import output_folder, work_folder
 
 Status = Literal["published", "current", "refused"]
+Made = dict[str, tuple[Generation, pa.Table]]  # each role's outcomes
 
 
 @dataclass(frozen=True)
@@ -42,10 +48,14 @@ class Run:
     """Making one checks the recipe against its inputs, and writes nothing."""
 
     def __init__(self, recipe: Recipe) -> None:
+        start = time.perf_counter()
         self.recipe = recipe
         self.output, self.work = output_folder(recipe), work_folder(recipe)
         self.latest = latest_release(self.output)
         self.source, self.target = open_inputs(recipe, self.latest)
+        self.items = identify(self.source.items, "source", recipe.output.val_fraction)
+        self.listing = Tally()
+        self.listing.count("list", len(self.items), start)
         self.translator = find_translator(recipe, self.source, self.target, self.work)
         self.labelling = (
             Labelling(recipe, self.source, self.target, self.work) if recipe.target.label else None
@@ -61,43 +71,46 @@ class Run:
             from factory.models.backbone import Backbone
 
             Backbone(recipe.detector.backbone, pretrained=False)
+        self.guard = ShrinkGuard(recipe, self.work)
+        self.guard.check_listing("source", self.items, self.latest, self._sound_shards)
+        if self.labelling:
+            self.guard.check_listing("target", self.labelling.items, self.latest, self._sound_shards)
 
     def notices(self) -> list[str]:
         return list(
             class_notices(self.recipe, self.source, self.evaluation.listed_names if self.evaluation else ())
         )
 
-    def items_due(self) -> int:
-        if (model := self.translator.ready()) is None:
-            return len(self.source.items)
-        production = translation(self.recipe, self.source, model)
-        return sum(len(unit.items) for unit in self._generation("source", production).plan()[1])
+    def forecast(self) -> tuple[int, Estimate]:
+        """How many items are due, and their cost. An unfitted translator is as quick as a fitted one."""
+        model = self.translator.ready()
+        production = self._translation(model or Model(self.recipe.translator))
+        units = self._generation("source", production).plan()[1] if model else None
+        due = len(self.items) if units is None else sum(unit.due for unit in units)
+        return due, estimate(production, due, self.recipe.output)
 
     def execute(self, console: Console) -> Outcome:
-        with (
-            self.output.claim(),
-            self.work.claim(),
-            Session(self.recipe.compute, self.work, console) as session,
-        ):
-            publisher = Publisher(self.output, self.latest)
+        with open_session(self.recipe, console, self.work, self.output) as session:
+            session.tally.add(self.listing)
+            publisher = Publisher(self.output, self.latest, session)
             self._refuse_leaks(session)
             model = self.translator.ensure(session)
             made = self._generate(session, model)
             draft = self._draft(model, made)
             verdict = self._judge(session, draft)
-            draft = replace(draft, manifest=replace(draft.manifest, scores=verdict.scores, best=verdict.best))
+            draft = self._with_verdict(draft, verdict, model)
             outcome = partial(
                 Outcome, counts=draft.manifest.counts, verdict=verdict, translator=model.weights
             )
+            session.confirm()
+            if current := self._current(draft):  # even one that the gate refuses, if it was promoted
+                self._tidy(made, current)
+                return outcome("current", current, verdict=replace(verdict, refusal=None))
             if verdict.refusal:
-                return outcome("refused", self._keep_refused(draft, verdict.refusal))
-
-            current = self._current(draft)
-            release = current or publisher.publish(draft.manifest, partial(_fill, draft, session))
-            for generation, outcomes in made.items():
-                generation.tidy(outcomes, release)
-            Soundness(self.work).vouch(release)
-            return outcome("current" if current else "published", release)
+                return outcome("refused", keep_refused(draft, verdict.refusal, self.work))
+            release = publish(draft, publisher, session)
+            self._tidy(made, release)
+            return outcome("published", release)
 
     def _refuse_leaks(self, session: Session) -> None:
         try:
@@ -108,35 +121,51 @@ class Run:
                 self.translator.distrust()
             raise
 
-    def _generate(self, session: Session, model: Model) -> dict[Generation, pa.Table]:
-        """The outcomes of the source's items, and then of any labelled target frames."""
-        translating = self._generation("source", translation(self.recipe, self.source, model))
-        made = {translating: translating.run(session, "Generating")}
+    def _generate(self, session: Session, model: Model) -> Made:
+        made: Made = {}
+
+        def generate(role: str, production: Production, title: str) -> None:
+            generation = self._generation(role, production)
+            made[role] = generation, generation.run(session, title)
+            self.guard.check_outcomes(role, made[role][1])
+
+        generate("source", self._translation(model), "Generating")
         if self.labelling:
             draft = self._draft(model, made)
             production = self.labelling.production(session, release_feed(draft.manifest, draft.shards))
-            labelling = self._generation("target", production)
-            made[labelling] = labelling.run(session, "Labelling real frames")
+            generate("target", production, "Labelling real frames")
         return made
 
     @cached_property
     def _sound_shards(self) -> dict[str, Location]:
         return Soundness(self.work).shards(self.latest) if self.latest else {}
 
+    @cached_property
+    def _reusable_shards(self) -> Mapping[str, Location]:
+        """After a rollback, the index still speaks of the release that was rolled back."""
+        manifest = self.latest and self.latest.manifest
+        undone = manifest and manifest.promoted_from and named_release(self.output, manifest.previous)
+        return {**(Soundness(self.work).shards(undone) if undone else {}), **self._sound_shards}
+
+    def _translation(self, model: Model) -> Production:
+        return translation(self.recipe, self.source, self.items, model)
+
     def _generation(self, role: str, production: Production) -> Generation:
         return Generation(
-            production, self.work / f"rows/{role}", self._sound_shards, self.recipe.output.shard_images
+            production, self.work / f"rows/{role}", self._reusable_shards, self.recipe.output.shard_images
         )
 
-    def _draft(self, model: Model, made: Mapping[Generation, pa.Table]) -> Draft:
-        stored = {sha256: file for generation in made for sha256, file in generation.stored_shards().items()}
-        return draft_release(self.recipe, self.source, model, list(made.values()), stored, self.latest)
+    def _draft(self, model: Model, made: Made) -> Draft:
+        stored = {sha256: file for step, _ in made.values() for sha256, file in step.stored_shards().items()}
+        outcomes = [table for _, table in made.values()]
+        return draft_release(self.recipe, self.source, model, outcomes, stored, self.latest)
 
     def _judge(self, session: Session, draft: Draft) -> Verdict:
         verdict = Verdict({})
         if self.evaluation:
             feed = release_feed(draft.manifest, draft.shards)
-            verdict = self.evaluation.judge(session, feed, contenders(self.latest))
+            with session.tally.timing("evaluate", len(feed)):
+                verdict = self.evaluation.judge(session, feed, contenders(self.latest))
         if self.latest and "validation" not in verdict.scores:
             # A release that was never scored must not make the gate forget the best one.
             before = self.latest.manifest
@@ -144,6 +173,14 @@ class Run:
                 verdict, best=before.best or (self.latest.name if "validation" in before.scores else None)
             )
         return verdict
+
+    def _with_verdict(self, draft: Draft, verdict: Verdict, model: Model) -> Draft:
+        used = [model.weights, *verdict.folders, *(self.labelling.folders if self.labelling else ())]
+        models = {str(path).removeprefix(f"{self.work}/") for path in used if path and self.work.holds(path)}
+        scored = replace(
+            draft.manifest, scores=verdict.scores, best=verdict.best, models=tuple(sorted(models))
+        )
+        return replace(draft, manifest=scored)
 
     def _current(self, draft: Draft) -> Release | None:
         """The latest release, if it is sound and says all that the draft does, its scores included."""
@@ -153,25 +190,12 @@ class Run:
         same = old.content == new.content and all(
             old.scores.get(role) == entry for role, entry in new.scores.items()
         )
-        sound = len(self._sound_shards) == len(old.shards) and has_every_file(self.latest)
-        return self.latest if same and sound else None
+        same = same and {"parquet", *old.formats} == {"parquet", *new.formats}
+        sound = same and len(self._sound_shards) == len(old.shards) and has_every_file(self.latest)
+        return self.latest if sound else None
 
-    def _keep_refused(self, draft: Draft, reason: str) -> Release:
-        recipe = draft.manifest.recipe
-        parquet_only = recipe | {"output": recipe["output"] | {"formats": ["parquet"]}}
-        release = Release(
-            self.work / f"refused/{draft.manifest.content}", replace(draft.manifest, recipe=parquet_only)
-        )
-        release.folder.delete()
-        draft.write_data(release.folder)
-        (release.folder / "reason.txt").write(f"Not published: {reason}.\n".encode())
-        (release.folder / MANIFEST).write(release.manifest.encode())
-        return release
-
-
-def _fill(draft: Draft, session: Session, release: Release) -> None:
-    draft.write_data(release.folder)
-    if "coco" in release.manifest.recipe["output"]["formats"]:
-        export = CocoExport(release.folder, release.manifest)
-        session.map("Writing COCO", lambda device: export.write, export.parts(), release.manifest.counts.rows)
-        export.merge()
+    def _tidy(self, made: Made, release: Release) -> None:
+        for role, (generation, outcomes) in made.items():
+            generation.tidy(outcomes, release)
+            self.guard.remember(role, outcomes, release)
+        Soundness(self.work).vouch(release)

@@ -113,7 +113,7 @@ def _scores(manifest: Manifest) -> Iterable[str]:
 
 
 def _coco(release: Release) -> Iterable[str]:
-    if "coco" in release.manifest.recipe["output"]["formats"]:
+    if "coco" in release.manifest.formats:
         export = CocoExport(release.folder, release.manifest)
         names = " and ".join(f"`{export.file(export.parts()[0], kind)}`" for kind in export.kinds)
         each = "shard" if export.sharded else "split"

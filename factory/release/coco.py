@@ -29,13 +29,16 @@ class Part:
         return f"coco/{self.shard.split}/{kind}-{number}.json"
 
 
+def has_loose_images(requested: bool | None, rows: float) -> bool:
+    return rows <= MAX_ROWS_IN_ONE_FILE if requested is None else requested
+
+
 class CocoExport:
     def __init__(self, folder: Location, manifest: Manifest) -> None:
         self.folder = folder
         self.manifest = manifest
         self.sharded = manifest.counts.rows > MAX_ROWS_IN_ONE_FILE
-        requested = manifest.recipe["output"]["image_files"]
-        self.loose_images = not self.sharded if requested is None else requested
+        self.loose_images = has_loose_images(manifest.recipe["output"]["image_files"], manifest.counts.rows)
         self.kinds = ("instances", "panoptic") if "semantic" in manifest.labels else ("instances",)
 
     def parts(self) -> list[Part]:
@@ -50,13 +53,11 @@ class CocoExport:
         """The finished release's file that holds this part."""
         return part.file(kind) if self.sharded else f"coco/{part.shard.split}/{kind}.json"
 
-    def write(self, part: Part) -> int:
+    def write(self, part: Part) -> None:
         if self.loose_images:
-            for path, data in self.images(part):
-                (self.folder / path).write(data)
+            self.folder.for_each(lambda file: (self.folder / file[0]).write(file[1]), self.images(part))
         for kind, document in self.documents(part).items():
             (self.folder / part.file(kind)).write(_encode(self.header(kind) | document))
-        return part.shard.rows
 
     def merge(self) -> None:
         """Join each split's parts into one file, holding one part in memory at a time."""

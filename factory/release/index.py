@@ -2,14 +2,14 @@
 
 import re
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
+from factory.release.tables import read_table, write_table
 from factory.storage import Location
 
 OUTCOMES = pa.schema(
@@ -17,7 +17,7 @@ OUTCOMES = pa.schema(
         ("key", pa.string()),  # the item's identity, and the stem of its rows' ids
         ("source_id", pa.string()),
         ("split", pa.string()),
-        ("stamp", pa.string()),
+        ("stamp", pa.string()),  # the item's; a reject's ends in `reject_stamp`
         ("source_hash", pa.string()),
         ("settings", pa.string()),  # a hash of all else that its rows depend on
         ("rows", pa.int64()),
@@ -33,6 +33,12 @@ OUTCOMES = pa.schema(
     ]
 )
 _OWN_FILE = re.compile(r"[0-9a-f]{32,64}\.parquet")
+RETRY = ""  # the stamp of an outcome that no later run may rely on
+
+
+def reject_stamp(code: str) -> str:
+    """Rows outlive an upgrade, but a reject may have been the old code's fault."""
+    return f"@{code}"
 
 
 @dataclass(frozen=True)
@@ -48,10 +54,18 @@ class Index:
     def waiting_shards(self) -> dict[str, Location]:
         return {file.name.removesuffix(".parquet"): file for file in self._files("shards")}
 
+    def sound_shards(self) -> dict[str, Location]:
+        waiting = self.waiting_shards()
+        found = self.folder.each(lambda file: file.recorded_sha256(), waiting.values())
+        return {
+            name: file for (name, file), sha256 in zip(waiting.items(), found, strict=True) if name == sha256
+        }
+
     def discard_shards(self, keep: Collection[str]) -> None:
-        for sha256, file in self.waiting_shards().items():
-            if sha256 not in keep:
-                file.delete()
+        self._delete(file for sha256, file in self.waiting_shards().items() if sha256 not in keep)
+
+    def has_additions(self) -> bool:
+        return bool(self._files("units"))
 
     def add(self, outcomes: pa.Table) -> None:
         write_table(self.folder / f"units/{uuid.uuid4().hex}.parquet", outcomes)
@@ -59,30 +73,28 @@ class Index:
     def outcomes(self, items: pa.Table) -> pa.Table:
         """The newest outcome of each of these items, in their order; null where there is none."""
         files = [*self._files("units"), self.folder / "index.parquet"]
-        tables = [OUTCOMES.empty_table()]
-        for file in files:
-            # A file that a power cut has emptied only costs its items' work again.
-            with suppress(FileNotFoundError, pa.ArrowInvalid):
-                tables.append(read_table(file))
-        table = pa.concat_tables(tables)
-        return table.take(pc.index_in(items["key"], value_set=table["key"]))
+        table = pa.concat_tables(self.folder.each(_read, files))
+        places = pc.index_in(items["key"], value_set=table["key"])
+        columns = table.columns
+        del table  # so that each column is freed as soon as it has been sorted
+        return pa.table([columns.pop(0).take(places) for _ in OUTCOMES], OUTCOMES)
 
     def replace(self, outcomes: pa.Table) -> None:
         """Fold the workers' files into one. A run does so before it adds any, so they are newer."""
-        write_table(self.folder / "index.parquet", outcomes.filter(pc.is_valid(outcomes["key"])))
-        for file in self._files("units"):
-            file.delete()
+        known = outcomes.filter(pc.is_valid(outcomes["key"])) if outcomes["key"].null_count else outcomes
+        write_table(self.folder / "index.parquet", known)
+        self._delete(self._files("units"))
+
+    def _delete(self, files: Iterable[Location]) -> None:
+        self.folder.for_each(lambda file: file.delete(), files)
 
     def _files(self, name: str) -> list[Location]:
         folder = self.folder / name
         return [folder / child for child in folder.children() if _OWN_FILE.fullmatch(child)]
 
 
-def read_table(file: Location, columns: list[str] | None = None) -> pa.Table:
-    with file.open() as stream:
-        return pq.ParquetFile(stream).read(columns)
-
-
-def write_table(file: Location, table: pa.Table) -> None:
-    with file.writer() as stream:
-        pq.write_table(table, stream)
+def _read(file: Location) -> pa.Table:
+    # A file that a power cut has emptied only costs its items' work again.
+    with suppress(FileNotFoundError, pa.ArrowInvalid):
+        return read_table(file)
+    return OUTCOMES.empty_table()

@@ -2,7 +2,9 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -56,7 +58,18 @@ class Manifest:
     repairs: dict[str, int]
     scores: dict[str, Any] = field(default_factory=dict)
     best: str | None = None  # an earlier release, if one scored higher on the validation frames
+    promoted_from: str | None = None
+    models: tuple[str, ...] = ()  # in the work folder
+    stages: dict[str, dict[str, float]] = field(default_factory=dict)
     shards: tuple[Shard, ...]
+
+    @property
+    def formats(self) -> list[str]:
+        return list(self.recipe["output"]["formats"])
+
+    def in_formats(self, formats: Sequence[str]) -> "Manifest":
+        output = self.recipe["output"] | {"formats": list(formats)}
+        return dataclasses.replace(self, recipe=self.recipe | {"output": output})
 
     def known_categories(self) -> tuple[Category, ...]:
         return self.categories + self.retired_categories
@@ -81,6 +94,14 @@ class Release:
         """As `latest.json` and `previous` give it."""
         return f"releases/{self.folder.name}"
 
+    @property
+    def number(self) -> int:
+        return int(self.folder.name)
+
+    @property
+    def created(self) -> datetime:
+        return datetime.fromisoformat(self.manifest.created)
+
     def shard_files(self) -> dict[str, Location]:
         return {shard.path: self.folder / shard.path for shard in self.manifest.shards}
 
@@ -88,6 +109,10 @@ class Release:
         """Whether every shard is there at its full size."""
         sizes = {f"data/{entry.path}": entry.size for entry in (self.folder / "data").walk()}
         return all(sizes.get(shard.path) == shard.bytes for shard in self.manifest.shards)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def is_release(path: Location) -> bool:
@@ -104,12 +129,17 @@ def latest_release(output: Location) -> Release | None:
     return _read(output / name)
 
 
+def named_release(output: Location, name: str | None) -> Release | None:
+    """None if it has been pruned."""
+    return _read(output / name) if name and (output / f"{name}/{MANIFEST}").is_file() else None
+
+
 def contenders(latest: Release | None) -> list[Release]:
     """The releases that a new one has to match: the latest, and the best if that is another."""
     if latest is None:
         return []
-    best = latest.manifest.best and latest.folder.parent.parent / latest.manifest.best
-    return [latest, _read(best)] if best and (best / MANIFEST).is_file() else [latest]
+    best = named_release(latest.folder.parent.parent, latest.manifest.best)
+    return [latest, best] if best else [latest]
 
 
 def open_release(path: Location) -> Release:

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from factory.errors import InputError
+from factory.release.index import RETRY, reject_stamp
+from factory.release.tables import Packed
 from factory.storage import Location
 
 # A lossless row is a few times its JPEG source, so shards stay well under the readers' 500 MB.
@@ -22,11 +25,21 @@ UNITS_WANTED = 16  # enough for a small job to share among workers, and to lose 
 
 @dataclass(frozen=True)
 class Unit:
-    """`earlier` holds each item's last outcome, whose rows in `earlier_shard` may still serve."""
+    """`due` of its `size` items are new or changed.
 
-    items: pa.Table
-    earlier: pa.Table | None = None
+    `earlier` holds each item's last outcome, whose rows in `earlier_shard` may still serve.
+    """
+
+    size: int
+    due: int
+    items: Packed
+    earlier: Packed | None = None
     earlier_shard: Location | None = None
+
+    def pairs(self) -> Iterator[tuple[dict[str, Any], dict[str, Any] | None]]:
+        return zip(
+            self.items.rows(), self.earlier.rows() if self.earlier else [None] * self.size, strict=True
+        )
 
 
 def identify(items: pa.Table, role: str, val_fraction: float = 0.0) -> pa.Table:
@@ -36,40 +49,57 @@ def identify(items: pa.Table, role: str, val_fraction: float = 0.0) -> pa.Table:
             "output.val_fraction is for a source without splits, and this one has them; remove it"
         )
     names = pc.binary_join_element_wise(role, items["split"], items["source_id"], "/")
-    keys = [hashlib.sha256(name.as_py().encode()).hexdigest()[:24] for name in names]
-    held_out = pa.array([int(key[:8], 16) < val_fraction * 2**32 for key in keys], pa.bool_())
-    items = items.append_column("key", pa.array(keys, pa.string()))
-    return items.append_column("release_split", pc.if_else(held_out, "val", items["split"]))
-
-
-def plan_units(
-    items: pa.Table,
-    earlier: pa.Table,
-    shards: Mapping[str, Location],
-    variants: int,
-    shard_images: int | None,
-) -> list[Unit]:
-    """`earlier` is aligned with `items`, and `shards` are those still stored, by checksum."""
-    stored = pc.is_in(earlier["shard"], value_set=pa.array(list(shards), pa.string()))
-    known = _mask(
-        pc.equal(earlier["split"], items["release_split"]),
-        pc.or_(stored, pc.is_null(earlier["shard"])),
+    keys, held_out = [], []
+    for chunk in names.chunks:
+        hashes = [hashlib.sha256(name).hexdigest()[:24] for name in chunk.cast(pa.binary()).to_pylist()]
+        keys.append(pa.array(hashes, pa.string()))
+        held_out.append(pa.array([int(key[:8], 16) < val_fraction * 2**32 for key in hashes], pa.bool_()))
+    splits = pc.if_else(pa.chunked_array(held_out, pa.bool_()), "val", items["split"])
+    return items.append_column("key", pa.chunked_array(keys, pa.string())).append_column(
+        "release_split", splits
     )
-    unchanged = _mask(pc.equal(earlier["stamp"], items["stamp"]))
 
-    units = []
-    for members in _groups(earlier["unit"], known):
-        first = earlier.slice(members[0], 1).to_pylist()[0]
-        if unchanged[members].sum() != first["unit_items"]:
-            units.append(Unit(items.take(members), earlier.take(members), shards.get(first["shard"])))
 
-    sizes = items["size"].to_numpy() * variants
-    spread = max(math.ceil(len(items) / UNITS_WANTED), MIN_IMAGES_PER_SHARD)
-    for new in _groups(items["release_split"], ~known):
-        by_size = int(SOURCE_BYTES_PER_SHARD // max(sizes[new].mean(), 1))
-        length = shard_images or max(1, min(spread, by_size, MAX_IMAGES_PER_SHARD))
-        units += [Unit(items.take(new[start : start + length])) for start in range(0, len(new), length)]
-    return units
+@dataclass(frozen=True)
+class Planner:
+    """`earlier` is aligned with `items`, and `shards` are those still stored, by checksum."""
+
+    items: pa.Table
+    earlier: pa.Table
+    shards: Mapping[str, Location]
+    code: str
+
+    def units(self, variants: int, shard_images: int | None, *, retry: bool) -> list[Unit]:
+        """Without `retry`, an item that went missing while it was read counts as done."""
+        earlier = self.earlier
+        stored = pc.is_in(earlier["shard"], value_set=pa.array(list(self.shards), pa.string()))
+        known = _mask(
+            pc.equal(earlier["split"], self.items["release_split"]),
+            pc.or_(stored, pc.is_null(earlier["shard"])),
+        )
+        return [*self._touched(known, retry), *self._new(~known, variants, shard_images)]
+
+    def _touched(self, known: NDArray[np.bool_], retry: bool) -> Iterator[Unit]:
+        items, earlier = self.items, self.earlier
+        ending = pc.if_else(pc.is_valid(earlier["reason"]), reject_stamp(self.code), "")
+        unchanged = _mask(pc.equal(earlier["stamp"], pc.binary_join_element_wise(items["stamp"], ending, "")))
+        if not retry:
+            unchanged |= _mask(pc.equal(earlier["stamp"], RETRY))
+        for members in _groups(earlier["unit"], known):
+            first, same = earlier.slice(members[0], 1).to_pylist()[0], int(unchanged[members].sum())
+            if same != first["unit_items"]:
+                packed = Packed.of(items, members), Packed.of(earlier, members)
+                yield Unit(len(members), len(members) - same, *packed, self.shards.get(first["shard"]))
+
+    def _new(self, new: NDArray[np.bool_], variants: int, shard_images: int | None) -> Iterator[Unit]:
+        sizes = self.items["size"].to_numpy() * variants
+        spread = max(math.ceil(len(self.items) / UNITS_WANTED), MIN_IMAGES_PER_SHARD)
+        for members in _groups(self.items["release_split"], new):
+            by_size = int(SOURCE_BYTES_PER_SHARD // max(sizes[members].mean(), 1))
+            length = shard_images or max(1, min(spread, by_size, MAX_IMAGES_PER_SHARD))
+            for start in range(0, len(members), length):
+                rows = members[start : start + length]
+                yield Unit(len(rows), len(rows), Packed.of(self.items, rows))
 
 
 def _mask(*conditions: pa.ChunkedArray) -> NDArray[np.bool_]:

@@ -4,9 +4,11 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from factory.release.schema import ROWS
@@ -24,21 +26,43 @@ class ShardWriter:
     def __enter__(self) -> Self:
         self._file = tempfile.TemporaryFile()
         self._parquet = pq.ParquetWriter(
-            self._file, ROWS, use_dictionary=False, write_statistics=["id", "source_id", "origin"]
+            self._file,
+            ROWS,
+            use_dictionary=False,
+            write_statistics=["id", "source_id", "origin"],
         )
+        self.rows = 0
         self._group: list[Row] = []
         self._group_bytes = 0
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._parquet.close()
-        self._file.close()
+        with self._file, suppress(OSError):  # a full disk has been reported by now
+            self._parquet.close()
 
     def add(self, row: Row) -> None:
+        self.rows += 1
         self._group.append(row)
         self._group_bytes += len(row["image"]["bytes"])
         if len(self._group) >= GROUP_ROWS or self._group_bytes >= GROUP_BYTES:
             self._flush()
+
+    def add_stored(self, shard: Location, keys: list[str]) -> None:
+        """Add the rows of these items from another shard, without taking them apart."""
+        self._flush()
+        wanted, waiting = pa.array(keys), ROWS.empty_table()
+        for group in _groups(shard):
+            waiting = pa.concat_tables([waiting, group.filter(pc.is_in(item_keys(group), wanted))])
+            # Else years of deletions would leave ever more groups of ever fewer rows.
+            if len(waiting) >= GROUP_ROWS / 2 or waiting.nbytes >= GROUP_BYTES / 2:
+                self._write(waiting)
+                waiting = ROWS.empty_table()
+        self._write(waiting)
+
+    def _write(self, rows: pa.Table) -> None:
+        if len(rows):
+            self.rows += len(rows)
+            self._parquet.write_table(rows)
 
     def store(self, place: Callable[[str], Location]) -> tuple[str, int]:
         """Put the shard where `place` says for its checksum; return that and its size."""
@@ -48,7 +72,7 @@ class ShardWriter:
         sha256 = hashlib.file_digest(self._file, "sha256").hexdigest()
         self._file.seek(0)
         with place(sha256).writer() as stream:
-            shutil.copyfileobj(self._file, stream)
+            shutil.copyfileobj(self._file, stream, 1 << 20)
         return sha256, self._file.tell()
 
     def _flush(self) -> None:
@@ -57,8 +81,23 @@ class ShardWriter:
         self._group, self._group_bytes = [], 0
 
 
-def read_rows(shard: Location, columns: list[str] | None = None) -> Iterator[Row]:
+def item_keys(rows: pa.Table) -> pa.ChunkedArray:
+    """The key of the item that each row was made from."""
+    return pc.list_element(pc.split_pattern(rows["id"], "-"), 0)
+
+
+def count_rows(shard: Location) -> int:
     with shard.open() as stream:
-        file = pq.ParquetFile(stream)
+        return int(pq.ParquetFile(stream).metadata.num_rows)
+
+
+def read_rows(shard: Location, columns: list[str] | None = None) -> Iterator[Row]:
+    for group in _groups(shard, columns):
+        yield from group.to_pylist()
+
+
+def _groups(shard: Location, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    with shard.open() as stream:
+        file = pq.ParquetFile(stream, pre_buffer=shard.is_remote)
         for group in range(file.num_row_groups):
-            yield from file.read_row_group(group, columns).to_pylist()
+            yield file.read_row_group(group, columns, use_threads=False)

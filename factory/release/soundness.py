@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import dataclass
+from itertools import compress
 
 from factory.release.coco import CocoExport
-from factory.release.manifest import Release
+from factory.release.manifest import Release, Shard
 from factory.storage import Location
 
 
@@ -18,15 +19,16 @@ class Soundness:
         """Those that match the manifest, by checksum."""
         file, stamps = self._record(release), _stamps(release)
         vouched = json.loads(file.read()) if file.is_file() else {}
-        return {
-            shard.sha256: release.folder / shard.path
-            for shard in release.manifest.shards
-            if shard.path in stamps
-            and (
+
+        def is_sound(shard: Shard) -> bool:
+            return shard.path in stamps and (
                 vouched.get(shard.path) == stamps[shard.path]
-                or (release.folder / shard.path).sha256() == shard.sha256
+                or (release.folder / shard.path).recorded_sha256() == shard.sha256
             )
-        }
+
+        shards = release.manifest.shards
+        sound = compress(shards, release.folder.each(is_sound, shards))
+        return {shard.sha256: release.folder / shard.path for shard in sound}
 
     def vouch(self, release: Release) -> None:
         self._record(release).write(json.dumps(_stamps(release)).encode())
@@ -38,10 +40,10 @@ class Soundness:
 def has_every_file(release: Release) -> bool:
     """Besides shards and loose images, which `verify` checks."""
     paths = {"README.md", "rejects.parquet"}
-    if "coco" in release.manifest.recipe["output"]["formats"]:
+    if "coco" in release.manifest.formats:
         export = CocoExport(release.folder, release.manifest)
         paths |= {export.file(part, kind) for part in export.parts() for kind in export.kinds}
-    return all((release.folder / path).is_file() for path in paths)
+    return all(release.folder.each(lambda path: (release.folder / path).is_file(), paths))
 
 
 def _stamps(release: Release) -> dict[str, str]:

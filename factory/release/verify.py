@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from multiprocessing import get_context
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,28 +16,46 @@ from factory.labels.idmaps import present_ids
 from factory.labels.model import BACKGROUND, VOID
 from factory.labels.panoptic import segment_extents
 from factory.release.coco import CocoExport, Part
-from factory.release.index import read_table
 from factory.release.manifest import Manifest, Release, Shard
 from factory.release.rows import decode_row
 from factory.release.shards import Row, read_rows
+from factory.release.tables import read_table
 
-THREADS = 4
+ROWS_WORTH_PROCESSES = 5000
 
 
 def find_problems(release: Release) -> list[str]:
     """Each problem names its file; there are none in a sound release."""
     manifest = release.manifest
-    with ThreadPoolExecutor(THREADS) as pool:
-        found = pool.map(lambda shard: list(_shard_problems(release, shard)), manifest.shards)
-        problems = [problem for shard_problems in found for problem in shard_problems]
+    export = CocoExport(release.folder, manifest)
+    large = manifest.counts.rows > ROWS_WORTH_PROCESSES
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) if large else ThreadPoolExecutor(4) as pool:
+        problems = list(chain.from_iterable(pool.map(partial(_part_problems, export), export.parts())))
     listed = {shard.path for shard in manifest.shards}
     stored = sorted(f"data/{entry.path}" for entry in (release.folder / "data").walk())
     problems += [f"{path}: not in the manifest" for path in stored if path not in listed]
     if not problems:  # the remaining checks take the shards as their reference
         problems += _count_problems(release)
-        if "coco" in manifest.recipe["output"]["formats"]:
-            problems += _coco_problems(CocoExport(release.folder, manifest))
+        for split in manifest.splits() if "coco" in manifest.formats and not export.sharded else ():
+            problems += _json_problems(export, [part for part in export.parts() if part.shard.split == split])
     return problems
+
+
+def _part_problems(export: CocoExport, part: Part) -> list[str]:
+    """Of one shard, and of the COCO files that are made from it alone."""
+    problems = list(_shard_problems(Release(export.folder, export.manifest), part.shard))
+    if problems or "coco" not in export.manifest.formats:
+        return problems
+
+    def fault(image: tuple[str, bytes]) -> str | None:
+        with suppress(FileNotFoundError):
+            if (export.folder / image[0]).read() == image[1]:
+                return None
+        return f"{image[0]}: missing, or differs from {part.shard.path}"
+
+    if export.loose_images:
+        problems += filter(None, export.folder.each(fault, export.images(part)))
+    return [*problems, *_json_problems(export, [part] if export.sharded else [])]
 
 
 def _shard_problems(release: Release, shard: Shard) -> Iterator[str]:
@@ -78,8 +98,8 @@ def _faults(row: Row, manifest: Manifest) -> Iterator[str]:
         yield f"its image and masks are not all {width}x{height}"
     if unknown := used - {category.id for category in manifest.categories}:
         yield f"the category ids {sorted(unknown)} are not in the manifest"
-    boxes = np.array([instance.bbox for instance in labels.objects]).reshape(-1, 4)
-    if (boxes < 0).any() or (boxes[:, :2] + boxes[:, 2:] > (width + 1e-6, height + 1e-6)).any():
+    boxes = (instance.bbox for instance in labels.objects)
+    if any(min(x, y, w, h) < 0 or x + w > width + 1e-6 or y + h > height + 1e-6 for x, y, w, h in boxes):
         yield "a box lies outside the image"
 
 
@@ -99,19 +119,13 @@ def _count_problems(release: Release) -> Iterator[str]:
         yield "rejects.parquet: missing or damaged"
 
 
-def _coco_problems(export: CocoExport) -> Iterator[str]:
-    by_file: dict[tuple[str, str], list[Part]] = {}
-    for part in export.parts():
-        for kind in export.kinds:
-            by_file.setdefault((export.file(part, kind), kind), []).append(part)
-        for path, data in export.images(part) if export.loose_images else ():
-            if not (export.folder / path).is_file() or (export.folder / path).read() != data:
-                yield f"{path}: missing, or differs from {part.shard.path}"
-    for (path, kind), parts in by_file.items():
-        expected: dict[str, Any] = export.header(kind) | {"images": [], "annotations": []}
-        for part in parts:
-            for name, entries in export.documents(part)[kind].items():
-                expected[name] += entries
+def _json_problems(export: CocoExport, parts: list[Part]) -> Iterator[str]:
+    """`parts` are all those of one file."""
+    documents = [export.documents(part) for part in parts]
+    for kind in export.kinds if parts else ():
+        path, expected = export.file(parts[0], kind), export.header(kind)
+        for name in ("images", "annotations"):
+            expected[name] = [entry for document in documents for entry in document[kind][name]]
         try:
             if json.loads((export.folder / path).read()) != expected:
                 yield f"{path}: differs from the shards"

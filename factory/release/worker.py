@@ -1,85 +1,136 @@
 """Doing one unit: from source items to a shard and their outcomes."""
 
+import time
 import uuid
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import pyarrow as pa
 
 from factory.errors import Reject
-from factory.release.index import OUTCOMES, Index
+from factory.isolation import guarded
+from factory.release.index import OUTCOMES, RETRY, Index, reject_stamp
 from factory.release.plan import Unit
 from factory.release.rows import RowEncoder
-from factory.release.shards import Row, ShardWriter, read_rows
+from factory.release.shards import Row, ShardWriter, count_rows
 from factory.sample import Sample
-from factory.sources import Reader
+from factory.sources.reader import MISSING, Fetched, Reader
+from factory.tally import Tally
 
 # A source sample's variants, each with the values of its row's further columns.
 Producer = Callable[[Sample], Iterable[tuple[Sample, Row]]]
 
 
 @dataclass(frozen=True)
-class UnitWorker:
-    reader: Reader
-    produce: Producer
-    index: Index
+class RowMaker:
+    """Everything that is done to one image, and that it could crash. Equal ones make equal rows."""
+
     settings: str
-    ignore_id: int
+    device: str
+    reader: Reader = field(compare=False)
+    build: Callable[[str], Producer] = field(compare=False)
+    ignore_id: int = field(compare=False)
 
-    def __call__(self, unit: Unit) -> int:
-        """Returns the number of items. Only a bad item is a reject; any other error fails the unit."""
-        items = unit.items.to_pylist()
-        earlier = [None] * len(items) if unit.earlier is None else unit.earlier.to_pylist()
-        stored = _stored_rows(unit)
-        outcomes = []
+    def __call__(
+        self, item: Row, fetched: Fetched | None = None, known: str | None = None
+    ) -> tuple[Row | None, list[Row], Tally]:
+        """Its part of the item's outcome, and the rows; neither if the item still has the hash `known`."""
+        produce, tally = _producer(self), Tally()
+        fetched = fetched or self.reader.fetch(item)
+        if fetched.hash == known:
+            return None, [], tally
+        clock = time.perf_counter()
+        sample = self.reader.decode(fetched)
+        clock = tally.count("decode", 1, clock)
+        variants = list(produce(sample))
+        clock = tally.count("translate", 1, clock)
+        encode = RowEncoder(self.ignore_id)
+        rows: list[Row] = [
+            encode(f"{item['key']}-{number}", variant)
+            | extra
+            | {"variant": number, "source_hash": fetched.hash}
+            for number, (variant, extra) in enumerate(variants)
+        ]
+        tally.count("encode", 1, clock)
+        counts = {"rows": len(rows), "objects": sum(len(row["objects"]) for row in rows)}
+        return {"source_hash": fetched.hash, "repairs": sorted(sample.notes), **counts}, rows, tally
+
+
+@lru_cache(1)
+def _producer(maker: RowMaker) -> Producer:
+    """Kept by the process, since a sandbox gets a new copy of the maker with each image."""
+    return maker.build(maker.device)
+
+
+@dataclass(frozen=True)
+class UnitWorker:
+    """Only a bad item is a reject; any other error fails the unit. `code` is the driver's version."""
+
+    make: RowMaker
+    index: Index
+    code: str
+
+    def __call__(self, unit: Unit) -> Tally:
+        tally = Tally(done=unit.size)
         with ShardWriter() as shard:
-            for item, before in zip(items, earlier, strict=True):
-                outcome, rows = self._item(item, before, stored.pop(item["key"], []))
-                for row in rows:
-                    shard.add(row)
-                outcomes.append(
-                    outcome | {"rows": len(rows), "objects": sum(len(r["objects"]) for r in rows)}
-                )
-            written = any(outcome["rows"] for outcome in outcomes)
-            sha256, size = shard.store(self.index.shard) if written else (None, 0)
-        shared = {"unit": uuid.uuid4().hex, "unit_items": len(items), "shard": sha256, "shard_bytes": size}
+            outcomes = list(self._outcomes(unit, shard, tally))
+            start = time.perf_counter()
+            kept = [outcome for outcome in outcomes if outcome["reused"]]
+            stored = unit.earlier_shard if kept else None
+            if stored and not shard.rows and sum(outcome["rows"] for outcome in kept) == count_rows(stored):
+                sha256, size = kept[0]["shard"], kept[0]["shard_bytes"]
+            else:
+                if stored:
+                    shard.add_stored(stored, [outcome["key"] for outcome in kept])
+                sha256, size = shard.store(self.index.shard) if shard.rows else (None, 0)
+        shared = {"unit": uuid.uuid4().hex, "unit_items": unit.size, "shard": sha256, "shard_bytes": size}
         self.index.add(pa.Table.from_pylist([outcome | shared for outcome in outcomes], OUTCOMES))
-        return len(items)
+        tally.count("write", unit.size, start)
+        return tally
 
-    def _item(self, item: Row, before: Row | None, stored: list[Row]) -> tuple[Row, list[Row]]:
-        outcome: dict[str, Any] = {name: item[name] for name in ("key", "source_id", "stamp")}
-        outcome |= {"split": item["release_split"], "settings": self.settings, "reused": False}
-        reusable = before | {"stamp": item["stamp"], "reused": True} if before and stored else None
-        if before and reusable and before["stamp"] == item["stamp"]:
-            return reusable, stored
+    def _outcomes(self, unit: Unit, shard: ShardWriter, tally: Tally) -> Iterator[Row]:
+        """Adds the new rows to the shard on the way."""
+        due = []
+        for item, before in unit.pairs():
+            if before and before["stamp"] == self._stamp(item, before["reason"]) != RETRY:
+                yield before | {"reused": not before["reason"]}
+            else:
+                due.append((item, before if before and not before["reason"] else None))
+
+        clock = time.perf_counter()
+        ahead = self.make.reader.fetch_ahead(item for item, _ in due)
+        for (item, before), fetched in zip(due, ahead, strict=True):
+            tally.count("read", 1, clock)
+            outcome, rows = self._item(item, before, fetched, tally)
+            clock = time.perf_counter()
+            for row in rows:
+                shard.add(row)
+            clock = tally.count("write", 0, clock)
+            yield outcome
+
+    def _item(
+        self, item: Row, before: Row | None, fetched: Fetched | None, tally: Tally
+    ) -> tuple[Row, list[Row]]:
+        outcome = {name: item[name] for name in ("key", "source_id", "stamp")}
+        outcome |= {"split": item["release_split"], "settings": self.make.settings, "reused": False}
         try:
-            fetched = self.reader.fetch(item)
-            if reusable and reusable["source_hash"] == fetched.hash:
-                return reusable, stored
-            outcome["source_hash"] = fetched.hash
-            sample = self.reader.decode(fetched)
-            encode = RowEncoder(self.ignore_id)
-            rows = [
-                encode(f"{item['key']}-{number}", variant)
-                | extra
-                | {"variant": number, "source_hash": fetched.hash}
-                for number, (variant, extra) in enumerate(self.produce(sample))
-            ]
+            made, rows, spent = guarded(self.make, item, fetched, before and before["source_hash"])
         except Reject as reject:
-            return outcome | {"reason": reject.reason, "detail": reject.detail}, []
+            tally.rejects[reject.reason] += 1
+            named = reject.detail.startswith(item["source_id"])
+            detail = reject.detail if named else f"{item['source_id']}: {reject.detail}"
+            refusal = {"reason": reject.reason, "detail": detail, "stamp": self._stamp(item, reject.reason)}
+            return outcome | refusal | {"rows": 0, "objects": 0}, []
         except Exception as error:
             error.add_note(f"(in {item['source_id']})")
             raise
-        return outcome | {"repairs": sorted(sample.notes)}, rows
+        tally.add(spent)
+        if before and made is None:
+            return before | {"stamp": item["stamp"], "reused": True}, []
+        return outcome | (made or {}), rows
 
-
-def _stored_rows(unit: Unit) -> dict[str, list[Row]]:
-    """The earlier shard's rows by item; none if it has been damaged since."""
-    rows = defaultdict(list)
-    shard, earlier = unit.earlier_shard, unit.earlier
-    if shard is not None and earlier is not None and shard.sha256() == earlier["shard"][0].as_py():
-        for row in read_rows(shard):
-            rows[row["id"].partition("-")[0]].append(row)
-    return rows
+    def _stamp(self, item: Row, reason: str | None) -> str:
+        if reason in MISSING and not item["reason"]:  # it was listed, so it may come back just as it was
+            return RETRY
+        return item["stamp"] + reject_stamp(self.code) if reason else item["stamp"]

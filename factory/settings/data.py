@@ -10,7 +10,7 @@ MIN_SIDE = 16
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings:
-    path: str | None = key(None, "A folder or an annotation file.")
+    path: str | None = key(None, "A folder or an annotation file, local or `s3://`.")
     images: str | None = key(None, "The image folder, where it is not evident.")
     format: Literal["masks", "coco", "coco_panoptic", "images"] | None = key(
         None, "The layout, where it is not evident."
@@ -29,6 +29,7 @@ class SourceSettings(InputSettings):
     classes: tuple[str, ...] | None = key(None, "Keep only these classes.")
     others: Literal["background", "void"] = key("background", "What the other classes' pixels become.")
     drop_empty: bool = key(False, "Reject the images that show no kept class.")
+    allow_shrink: bool = key(False, "Publish even if more than 5% of the images have vanished.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ from factory.settings.translator import TranslatorSettings
 
 @dataclass(frozen=True, kw_only=True)
 class OutputSettings:
-    path: str | None = key(None, "The folder of releases. It is safe to share.")
+    path: str | None = key(None, "The folder of releases, local or `s3://`. It is safe to share.")
     formats: tuple[Literal["parquet", "coco"], ...] = key(
         ("parquet", "coco"), "What a release holds. Parquet is always written."
     )
@@ -39,12 +39,18 @@ class WorkSettings:
     path: str | None = key(
         None, "Private state: weights, checkpoints, logs. Default `output.path` + `.work`."
     )
+    claim_seconds: float = key(60.0, "How long a run's claim on a folder in S3 outlasts its death.", ge=2)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ComputeSettings:
-    device: Literal["auto", "cpu", "gpu"] = key("auto", "`auto` uses GPUs if the cluster has any.")
-    workers: int | None = key(None, "Workers that train or generate; by default one per GPU or CPU.", ge=1)
+    device: Literal["auto", "cpu", "gpu"] = key(
+        "auto", "`auto` uses the GPUs that are there for networks; `gpu` has the autoscaler start some."
+    )
+    workers: int | None = key(
+        None, "The most workers; by default one per GPU or CPU, and up to 8 for a fit.", ge=1
+    )
+    wait_minutes: float = key(30.0, "How long to wait for nodes that the autoscaler is starting.", gt=0)
     checkpoint_seconds: float = key(30.0, "The time between a fit's checkpoints.", ge=0)
 
 

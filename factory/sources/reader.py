@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +12,15 @@ from numpy.typing import NDArray
 
 from factory.errors import Reject
 from factory.imaging import TURNS, decode_image, exif_orientation
+from factory.isolation import guarded, is_wary
 from factory.labels.geometry import turn_labels_upright
 from factory.labels.model import Labels, Size
 from factory.sample import Sample
 from factory.settings.data import MIN_SIDE
 from factory.sources.layout import Parser, RawLabels, blaming
 from factory.storage import Location
+
+MISSING = ("missing_image", "missing_mask")
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,17 @@ class Reader:
     fingerprint: str
 
     def read(self, item: Mapping[str, Any]) -> Sample:
-        return self.decode(self.fetch(item))
+        return guarded(self._read, item)
+
+    def fetch_ahead(self, items: Iterable[Mapping[str, Any]]) -> Iterator[Fetched | None]:
+        """Each item's bytes, with the store's delays overlapped. `fetch` has to be asked about a None."""
+
+        def attempt(item: Mapping[str, Any]) -> Fetched | None:
+            with suppress(Reject):
+                return None if is_wary() else self.fetch(item)
+            return None
+
+        return next(iter(self.splits.values())).images.each(attempt, items)
 
     def fetch(self, item: Mapping[str, Any]) -> Fetched:
         split = self.splits[item["split"]]
@@ -80,6 +94,9 @@ class Reader:
             if self.drop_empty and not (labels.objects or (labels.panoptic and labels.panoptic.segments)):
                 raise Reject("empty", "it shows none of the kept classes, and drop_empty is set")
         return Sample(source_id, image, labels, scene, self.names, dict(+notes))
+
+    def _read(self, item: Mapping[str, Any]) -> Sample:
+        return self.decode(self.fetch(item))
 
     def _labels(self, fetched: Fetched, upright: Size, notes: Counter[str]) -> tuple[Labels, Labels]:
         item, split = fetched.item, self.splits[fetched.item["split"]]

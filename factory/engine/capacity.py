@@ -1,0 +1,57 @@
+"""How many workers a cluster has, and waiting for the autoscaler to add some."""
+
+import json
+import time
+from collections.abc import Callable
+
+import ray
+from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
+from ray.autoscaler.v2.sdk import get_cluster_status
+from ray.autoscaler.v2.utils import is_autoscaler_v2
+from ray.experimental.internal_kv import _internal_kv_get
+from ray.util import placement_group, remove_placement_group
+
+# An autoscaler looks at the demand every 5 s. Ray tells no driver which node types it could start.
+REACTION_SECONDS = 20.0
+POLL_SECONDS = 0.5
+
+
+def present(gpu: bool) -> int:
+    """A worker takes a CPU, and with `gpu` also a GPU of the same node."""
+    nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
+    return sum(int(min(node.get("CPU", 0), node.get("GPU" if gpu else "CPU", 0))) for node in nodes)
+
+
+def provide(count: int, gpu: bool, minutes: float, say: Callable[[str], None]) -> int:
+    """Ask for `count` workers; return how many there are once they have come, or no more are coming."""
+    if (have := present(gpu)) >= count:
+        return have
+    say(f"Waiting for the cluster to offer {count} {'GPU' if gpu else 'CPU'}(s); it has {have}")
+    # One group each, since the autoscaler ignores a group that it can meet only in part.
+    demands = [placement_group([{"CPU": 1, "GPU": 1} if gpu else {"CPU": 1}]) for _ in range(count)]
+    began = stirred = time.monotonic()
+    try:
+        while (have := present(gpu)) < count:
+            now = time.monotonic()
+            stirred = now if _is_adding_nodes() else stirred
+            if now - stirred > REACTION_SECONDS or now - began > 60 * minutes:
+                break
+            time.sleep(POLL_SECONDS)
+    finally:
+        for demand in demands:
+            remove_placement_group(demand)
+    return have
+
+
+def _is_adding_nodes() -> bool:
+    """Or trying to, as when spot machines are short."""
+    if is_autoscaler_v2():
+        status = get_cluster_status(ray.get_runtime_context().gcs_address)
+        return bool(status.pending_launches or status.pending_nodes or status.failed_launches)
+    report = json.loads(_internal_kv_get(DEBUG_AUTOSCALING_STATUS) or "{}").get("autoscaler_report", {})
+    types = report.get("node_availability_summary", {}).get("node_availabilities", {}).values()
+    return bool(
+        report.get("pending_launches")
+        or report.get("pending_nodes")
+        or any(not entry["is_available"] for entry in types)
+    )

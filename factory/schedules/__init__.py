@@ -1,0 +1,1 @@
+"""Text that has cron or Kubernetes run a command again and again."""

@@ -1,0 +1,122 @@
+"""Files on a local or mounted disk. Paths stay text, as pathlib would cost more than reading a small file."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location, busy
+
+
+@dataclass(frozen=True)
+class LocalPath(Location):
+    path: str
+
+    def __str__(self) -> str:
+        return self.path
+
+    def __truediv__(self, relative: str) -> LocalPath:
+        return LocalPath(f"{self.path.rstrip('/')}/{relative}")
+
+    @property
+    def parent(self) -> LocalPath:
+        return LocalPath(os.path.dirname(self.path))
+
+    def is_file(self) -> bool:
+        return os.path.isfile(self.path)
+
+    def is_dir(self) -> bool:
+        return os.path.isdir(self.path)
+
+    def children(self) -> list[str]:
+        return sorted(os.listdir(self.path)) if self.is_dir() else []
+
+    def walk(self) -> Iterator[Entry]:
+        pending: list[tuple[str, tuple[str, ...]]] = [("", ())] if self.is_dir() else []
+        while pending:
+            prefix, ancestors = pending.pop()
+            folder = os.path.realpath(f"{self.path}/{prefix}")
+            if folder in ancestors:  # a link back up the tree
+                continue
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    if entry.is_dir():
+                        pending.append((f"{prefix}{entry.name}/", (*ancestors, folder)))
+                    elif entry.is_file():
+                        try:
+                            stat = entry.stat()
+                        except FileNotFoundError:  # it was removed while the folder was being listed
+                            continue
+                        # ctime catches a replacement that keeps size and mtime, as `cp -p` can.
+                        stamp = f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+                        yield Entry(prefix + entry.name, stat.st_size, stamp)
+
+    def open(self) -> BinaryIO:
+        return open(self.path, "rb")
+
+    def read(self) -> bytes:
+        with open(self.path, "rb", buffering=0) as stream:
+            return stream.read()
+
+    @contextmanager
+    def writer(self) -> Iterator[BinaryIO]:
+        with self._draft() as draft, open(draft, "wb") as stream:
+            yield stream
+
+    def swap(self, data: bytes, expected: bytes | None) -> bool:
+        with self.parent._lock(".swap.lock", wait=True):
+            if (self.read() if self.is_file() else None) != expected:
+                return False
+            # What this write points to must reach the disk before it does.
+            os.sync()
+            self.write(data)
+            return True
+
+    def copy_to(self, destination: Location) -> None:
+        if not isinstance(destination, LocalPath):
+            super().copy_to(destination)
+        elif not (destination.is_file() and os.path.samefile(self.path, destination.path)):
+            with destination._draft() as draft:
+                try:
+                    os.link(self.path, draft)
+                except OSError:  # another device, or a file system without links
+                    shutil.copyfile(self.path, draft)
+
+    def delete(self) -> None:
+        with suppress(FileNotFoundError):
+            (shutil.rmtree if self.is_dir() else os.unlink)(self.path)
+
+    @contextmanager
+    def claim(self, seconds: float = CLAIM_SECONDS) -> Iterator[Claim]:
+        with self._lock(".run.lock", wait=False):
+            yield Claim()
+
+    @contextmanager
+    def _draft(self) -> Iterator[str]:
+        folder = os.path.dirname(self.path)
+        if not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
+        draft = f"{folder}/.{os.urandom(16).hex()}.draft"
+        try:
+            yield draft
+            os.replace(draft, self.path)
+        except BaseException as error:
+            LocalPath(draft).delete()
+            if isinstance(error, OSError) and error.errno and error.filename in (None, draft):
+                error.filename = self.path
+            raise
+
+    @contextmanager
+    def _lock(self, name: str, *, wait: bool) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        try:
+            held = FileLock(str(self / name)).acquire(blocking=wait)
+        except Timeout:
+            raise busy(self) from None
+        with held:
+            yield
