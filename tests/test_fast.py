@@ -100,6 +100,32 @@ def test_an_unknown_class_may_be_warm_or_cold():
     assert abs(usual) < 20
 
 
+def test_a_flat_unknown_class_shows_by_its_texture_and_an_upright_one_by_its_heat():
+    flat, upright = np.s_[70:82, 10:118], np.s_[20:82, 50:74]
+    joints = np.zeros((96, 128), bool)
+    joints[:, ::4] = True
+
+    def painted(region):
+        sample = labelled("widget", region=region)
+        sample.image[:] = np.where(joints, 112, 120)[..., None]
+        images = paint(sample, clutter=0, noise=0)
+        change = (images - paint(replace(sample, scene=Labels()), clutter=0, noise=0))[:, *region]
+        texture = change[:, joints[region]].mean(1) - change[:, ~joints[region]].mean(1)
+        return np.abs(change.mean((1, 2))).mean(), texture
+
+    (flat_heat, texture), (upright_heat, _) = painted(flat), painted(upright)
+    assert upright_heat > 2 * flat_heat
+    assert np.abs(texture).mean() > flat_heat
+    assert texture.min() < 0 < texture.max()
+
+
+def test_a_close_up_of_plain_clothes_is_not_smooth():
+    sample = labelled("person", region=np.s_[4:92, 24:104])
+    sample.image[:] = 150
+    chest = paint(sample, noise=0)[:, 30:44, 44:84]
+    assert np.median(np.abs(np.diff(chest, axis=2)).mean((1, 2))) > 2
+
+
 def test_a_person_that_the_recipe_leaves_unlabelled_is_still_warm():
     sample = labelled("person")
     assert np.array_equal(paint(replace(sample, labels=Labels()), 2), paint(sample, 2))

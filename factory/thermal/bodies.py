@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from factory.thermal.filters import Map, Window, blur, guided, ramp, standardise, waves
+from factory.thermal.filters import Map, Window, blur, guided, mottle, ramp, standardise, waves
 from factory.thermal.layout import Body
 from factory.thermal.materials import Material
 from factory.thermal.prior import LIVING, OPACITY, PARTS
@@ -59,10 +59,12 @@ def take_apart(body: Body, bands: Bands, rng: np.random.Generator) -> Parts:
         parts |= _figure(mask, top, height, bare, seen, rng)
         parts["creases"] = [bands.forms[window] * seen]
     elif body.material is Material.VEHICLE:
-        parts |= _vehicle(mask, shade, rng)
+        parts |= _vehicle(mask, shade, rng) | _bodywork(mask, light, shade, min(height, width))
     elif body.material is Material.CYCLE:
         drawings = [_cycles(mask.shape, (left, top, width, height), rng) for _ in range(2)]
         parts |= {name: [drawing[name] for drawing in drawings] for name in drawings[0]}
+    elif body.material is Material.INERT:
+        parts |= _fixture(mask, light, height / width)
 
     maps, prior = zip(
         *((version, part) for name, part in PARTS[body.material].items() for version in parts[name]),
@@ -106,6 +108,8 @@ def _figure(mask: Map, top: int, height: int, bare: Map, seen: float, rng: np.ra
     return {
         "rim": [ramp(_depth(mask), 1 + 0.1 * min(mask.shape), 1)],
         "folds": [(1 - seen) * spots(count) for count in (10, 20)],
+        # Cloth is warm where it touches the skin. Smooth close-ups teach that any warm wall is a person.
+        "cloth": [np.tanh(2 * mottle(rng, mask.shape, size)) * ramp(height, 20, 60) for size in (4, 9)],
         "head": [head],
         "skin": [seen * bare + (1 - seen) * ramp(spots(12) + 1.2 * face, 1.2, 1.7)],
         "legs": [legs],
@@ -143,7 +147,35 @@ def _vehicle(mask: Map, shade: Map, rng: np.random.Generator) -> Versions:
         "tyres": [blur(on_road * ramp(up, 0.36, 0.26), 0.5 + tallest / 50) * dark],
         "underside": [ramp((floor - rows) / height, 0.22, 0.04) * dark],
         "fittings": [lamps * ramp(up, 0.6, 0.5)],
+        "mirrors": [_mirrors(shade, tallest / count, rng) * ramp(up, 0.2, 0.6) for count in (7, 14)],
     }
+
+
+def _mirrors(shade: Map, thickness: float, rng: np.random.Generator) -> Map:
+    """Level streaks where paint faces the sky, as it often does where the photograph is brightest."""
+    height, width = shade.shape
+    streaks = waves(rng, shade.shape, height / max(thickness, 2), width / max(2.3 * thickness, 2))
+    highlights = shade - blur(shade, 1 + thickness)
+    return ramp(0.8 * streaks + 0.3 * mottle(rng, shade.shape, 4) + highlights, 1.1, 1.5)
+
+
+def _bodywork(mask: Map, light: Map, shade: Map, size: int) -> Versions:
+    """Curved, smooth panels with a few sharp lines between them."""
+    lines = blur(light, 0.6) - blur(light, 1.5 + size / 80)
+    lines /= np.abs(lines[mask > 0]).mean() + 0.015
+    return {
+        "rim": [ramp(blur(mask, 1 + size / 12), 1, 0.5)],
+        "sheen": [blur(shade * mask, 1 + size / 16)],
+        "grooves": [ramp(lines, -1, -3)],
+        "trim": [ramp(lines, 1, 3)],
+    }
+
+
+def _fixture(mask: Map, light: Map, aspect: float) -> Versions:
+    """What stands has a temperature of its own. What lies flat has the ground's, and only its texture."""
+    flat = ramp(aspect, 0.35, 0.15)
+    texture = standardise(light - blur(light, 2), 0.015, mask > 0).clip(-2.5, 2.5)
+    return {"bulk": [np.full_like(mask, 1 - 0.8 * flat)], "texture": [(0.3 + 0.7 * flat) * texture]}
 
 
 def _cycles(
@@ -159,7 +191,7 @@ def _cycles(
     smooth = cv2.LINE_AA, SUBPIXEL_BITS
     radius = 0.3 * height
     axes = fixed(min(radius * rng.uniform(0.3, 1), width / 2), radius)
-    count = min(max(round(3 * width / height - 1), 1), 24)
+    count = min(max(round(4 * width / height - 2), 1), 40)
     for across in left + (np.arange(count) + rng.uniform(0.2, 0.8, count)) * width / count:
         hub = np.array([across, top + height - radius * rng.uniform(1, 1.2)])
         cv2.ellipse(wheels, fixed(hub), axes, 0, 0, 360, 255, 1 + height // 50, *smooth)

@@ -119,6 +119,7 @@ def _bush(rng: np.random.Generator) -> tuple[NDArray, Map]:
     depth += 0.07 * mottle(rng, shape, 15) + rng.uniform(0.02, 0.12) * leaves
     gaps = ramp(0.7 * mottle(rng, shape, 2.5) + 0.6 * mottle(rng, shape, 9), 1.1, 2.1)
     heat = rng.normal(0.1, 0.6) + 0.2 * mottle(rng, shape, 20) + rng.uniform(0.05, 0.3) * leaves
+    gaps *= ramp(rows, -5, -25)  # no sky shows through lower down, where cold specks are bicycles' saddles
     return heat - rng.uniform(0, 2) * gaps, ramp(depth, 0, 0.07) * (rows < 24)
 
 

@@ -7,7 +7,8 @@ from torch import Tensor
 from factory.settings.fast import FastSettings
 from factory.thermal.clutter import street_view
 from factory.thermal.filters import Map
-from factory.thermal.prior import LIVING
+from factory.thermal.materials import Material
+from factory.thermal.prior import BOLDNESS, LIVING
 from factory.thermal.scene import Scene
 
 CLUTTER_OPACITY = 0.8
@@ -57,6 +58,8 @@ def _body_heat(scene: Scene, rngs: list[np.random.Generator], settings: FastSett
     for body in scene.bodies:
         draws = np.stack([rng.standard_normal(body.prior.shape[:2], np.float32) for rng in rngs])
         weights = body.prior[..., 0] + body.prior[..., 1] * draws
+        if body.material is Material.VEHICLE:
+            weights[:, 1:] *= np.array([rng.uniform(*BOLDNESS) for rng in rngs], np.float32)[:, None, None]
         own = np.tensordot(weights.transpose(2, 0, 1), body.maps, 1)
         living = body.material in LIVING
         power = [settings.body_heat if living else rng.random() < settings.running_share for rng in rngs]

@@ -80,6 +80,8 @@ PARTS = {
     Material.ANIMAL: _FUR,
     Material.PERSON: {
         **_FUR,
+        "detail": Part(Normal(0, 0.1), Normal(-0.1, 0.15)),
+        "cloth": Part(powered=Normal(0.2, 0.1)),
         "head": Part(powered=Normal(0.35, 0.25)),
         "skin": Part(powered=Normal(0.6, 0.3)),
         "legs": Part(powered=Normal(0.2, 0.3)),
@@ -87,32 +89,41 @@ PARTS = {
         "bag": Part(powered=Normal(-0.6, 0.6)),
     },
     Material.VEHICLE: {
-        "body": Part(Normal(0.45, 0.5), Normal(0.2, 0.5)),
-        "shade": Part(Normal(-0.12, 0.22), Normal(0, 0.2)),
-        "forms": Part(Normal(-0.1, 0.15), Normal(0, 0.12)),
-        "detail": Part(Normal(-0.1, 0.12), Normal(0, 0.1)),
-        "glints": Part(Normal(-0.15, 0.2)),
+        "body": Part(Normal(0.7, 0.3), Normal(0, 0.45)),
+        "shade": Part(Normal(-0.15, 0.15), Normal(-0.05, 0.15)),
+        "forms": Part(Normal(-0.05, 0.08), Normal(0, 0.08)),
+        "detail": Part(Normal(-0.03, 0.04), Normal(0, 0.05)),
+        "glints": Part(Normal(-0.1, 0.1)),
         "patches": Part(Normal(0, 0.06), Normal(0, 0.12)),
         "glass": Part(Normal(-0.6, 0.7), Normal(-0.8, 0.7)),
-        "roof": Part(Normal(-0.6, 0.6), Normal(-0.6, 0.4)),
+        "roof": Part(Normal(-0.4, 0.5), Normal(-0.6, 0.4)),
         "seams": Part(Normal(-0.4, 0.4), Normal(-0.2, 0.3)),
-        "flanks": Part(Normal(0.2, 0.4)),
-        "tyres": Part(Normal(0.2, 0.3), Normal(0.8, 0.5)),
-        "underside": Part(Normal(0.2, 0.3), Normal(0.7, 0.5)),
-        "fittings": Part(Normal(0, 0.1), Normal(0.8, 0.5)),
+        "flanks": Part(Normal(0.25, 0.3), Normal(0.5, 0.3)),
+        "tyres": Part(Normal(0.1, 0.15), Normal(0.4, 0.4)),
+        "underside": Part(Normal(0.1, 0.15), Normal(0.4, 0.4)),
+        "fittings": Part(Normal(0, 0.1), Normal(0.9, 0.5)),
+        "mirrors": Part(Normal(-0.5, 0.4), Normal(-0.6, 0.5)),
+        # Paint emits less, and mirrors more, where it curves away from the camera.
+        "rim": Part(Normal(-0.3, 0.4), Normal(-0.3, 0.3)),
+        "sheen": Part(Normal(0, 0.4), Normal(0, 0.35)),
+        "grooves": Part(Normal(-0.1, 0.7), Normal(0, 0.4)),
+        "trim": Part(Normal(-0.7, 0.5), Normal(-0.4, 0.3)),
     },
     Material.CYCLE: {
-        "body": Part(Normal(0.1, 0.15), Normal(-2, 0.5)),
-        "forms": Part(Normal(-0.05, 0.12)),
-        "detail": Part(Normal(-0.2, 0.2)),
-        "glints": Part(Normal(-0.4, 0.3)),
-        "wheels": Part(Normal(0, 0.4), Normal(0.8, 0.5)),
-        "tubes": Part(Normal(-0.15, 0.3)),
-        "saddles": Part(Normal(-0.9, 0.5)),
+        "body": Part(Normal(0.3, 0.2), Normal(-2, 0.5)),
+        "forms": Part(Normal(-0.02, 0.08)),
+        "detail": Part(Normal(-0.05, 0.12)),
+        "glints": Part(Normal(-0.25, 0.2)),
+        "wheels": Part(Normal(0.15, 0.25), Normal(0.6, 0.5)),
+        "tubes": Part(Normal(-0.05, 0.2)),
+        "saddles": Part(Normal(-1.1, 0.5)),
     },
     Material.INERT: {
-        "body": Part(Normal(0, 0.7), Normal(0, 0.7)),
+        "body": Part(Normal(0, 0.1), Normal(-2.5, 0.5)),
+        "bulk": Part(Normal(0.15, 0.6), Normal(1.8, 0.5)),
         "shade": Part(Normal(0, 0.15), Normal(0, 0.25)),
+        "forms": Part(Normal(0, 0.12)),
+        "texture": Part(Normal(0.25, 0.3)),
     },
     Material.MACHINE: {
         "body": Part(Normal(0, 0.3), Normal(0.7, 0.5)),
@@ -121,13 +132,16 @@ PARTS = {
         "patches": Part(Normal(0, 0.1), Normal(0, 0.2)),
     },
 }
-# How much of the temperature that it would have as mere background an object loses.
+# How much of the temperature that it would have as mere background an object loses. A vehicle keeps much:
+# painted wholly apart, it would be told from its surroundings by the painting rather than by its shape.
 OPACITY = {
     Material.PERSON: 1.0,
     Material.ANIMAL: 1.0,
-    Material.VEHICLE: 0.9,
-    Material.CYCLE: 0.5,
+    Material.VEHICLE: 0.45,
+    Material.CYCLE: 0.8,
     Material.MACHINE: 0.3,
     Material.INERT: 0.2,
 }
+# The range of one factor on all of a vehicle's parts but `body`: a van's side is plain, a hatchback's busy.
+BOLDNESS = (0.3, 1.2)
 LIVING = (Material.PERSON, Material.ANIMAL)
