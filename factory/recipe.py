@@ -57,7 +57,14 @@ def without_file(name: str) -> list[str]:
     if not locate(name).is_file():
         return [name]
     values = _flatten(_read(name))
-    return ["defaults", *(f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in values if v != "")]
+    return [
+        "defaults",
+        *(
+            f"{k}={v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)}"
+            for k, v in values
+            if v != ""
+        ),
+    ]
 
 
 def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> Recipe:

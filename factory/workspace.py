@@ -36,7 +36,7 @@ def input_paths(recipe: Recipe) -> dict[str, Location]:
 
 
 def _apart_from_inputs(recipe: Recipe, key: str, folder: Location) -> Location:
-    if folder.is_file():
+    if not folder.is_remote and folder.is_file():
         raise InputError(f"{key}: {folder} is a file; name a folder")
     for input_key, path in input_paths(recipe).items():
         if path.holds(folder):

@@ -1,17 +1,15 @@
 """Reading releases as a stranger would, and running the command as a process of its own."""
 
+import hashlib
 import io
 import json
-import os
-import signal
-import subprocess
 import sys
-import time
-from contextlib import suppress
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow.parquet as pq
 from PIL import Image
 
@@ -38,20 +36,36 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def kill_when(words, condition, seconds=240):
-    """Start a command, and kill it with all that it started once `condition` holds."""
-    process = subprocess.Popen([*COMMAND, *map(str, words)], start_new_session=True)
-    deadline = time.monotonic() + seconds
-    try:
-        while not condition():
-            assert process.poll() is None, "it ended before it could be killed"
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-    finally:
-        with suppress(psutil.NoSuchProcess):
-            family = psutil.Process(process.pid).children(recursive=True)
-            os.killpg(process.pid, signal.SIGKILL)
-            for member in family:
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
-        process.wait()
+def contents(read, output):
+    """The rows of an output's latest release, as a reader finds them, who checks that it is whole."""
+    if (pointer := read(f"{output}/latest.json")) is None:
+        return None
+    release = f"{output}/{json.loads(pointer)['release']}"
+    described, tables = json.loads(read(f"{release}/manifest.json")), []
+    for shard in described["shards"]:
+        data = read(f"{release}/{shard['path']}")
+        assert hashlib.sha256(data).hexdigest() == shard["sha256"]
+        tables.append(pq.read_table(io.BytesIO(data)))
+    if "coco" in described["recipe"]["output"]["formats"]:
+        assert len(json.loads(read(f"{release}/coco/train/instances.json"))["images"]) == sum(
+            map(len, tables)
+        )
+    return sorted((row for table in tables for row in table.to_pylist()), key=lambda row: row["id"])
+
+
+@contextmanager
+def watched(read, output):
+    """A reader keeps resolving `latest.json` in the meantime, and must always find a whole release."""
+    ended = threading.Event()
+
+    def watch():
+        while not ended.wait(0.3):
+            contents(read, output)
+
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(watch)
+        try:
+            yield
+        finally:
+            ended.set()
+        watching.result()

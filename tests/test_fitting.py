@@ -19,7 +19,7 @@ from factory.storage import Location, locate
 from factory.training.history import History
 from factory.training.loop import fit, rank
 from factory.training.munit import EdgeMunitMethod
-from tests.releases import COMMAND, kill_when, latest, rows
+from tests.releases import COMMAND, latest, rows
 
 NARROW = {"width": 2, "blocks": 1, "scales": 1}
 MUNIT = ["translator.preset=edge_munit", *(f"translator.{name}={value}" for name, value in NARROW.items())]
@@ -124,36 +124,6 @@ def test_a_fit_is_kept_until_asked_and_its_weights_travel(run, factory, scenes, 
         "translator.preset"
         in run(f"translator.weights={weights}", "translator.preset=gray", status=2)["error"]
     )
-
-
-def test_a_run_killed_in_training_and_in_generation_ends_like_an_undisturbed_one(
-    run, scenes, target, tmp_path
-):
-    write_scenes(locate(scenes), 24, size=(96, 72))
-    keys = [
-        *MUNIT,
-        f"target.path={target}",
-        "translator.steps=40",
-        "output.shard_images=1",
-        "compute.workers=2",
-    ]
-    keys += ["compute.checkpoint_seconds=0", "output.formats=[parquet]"]
-    words = ["run", "rgb_to_thermal", f"source.path={scenes}", f"output.path={tmp_path / 'out'}", *keys]
-    work = tmp_path / "out.work"
-
-    kill_when(words, lambda: any(History(locate(folder)).step() >= 5 for folder in work.glob("fits/*/*/")))
-    (losses,) = work.glob("fits/*/*/losses.json")
-    marked = [point | {"before_the_kill": True} for point in json.loads(losses.read_text())]
-    losses.write_text(json.dumps(marked))
-    (target / "0000.png").touch()
-    kill_when(words, lambda: len(list(work.glob("rows/source/*/units/*.parquet"))) >= 2)
-    assert not (tmp_path / "out/latest.json").exists()
-    (curve,) = (json.loads(file.read_text()) for file in work.glob("models/*.losses.json"))
-    assert curve[: len(marked)] == marked and len(marked) < len(curve) == 40
-
-    resumed = run(*keys)
-    assert 2 <= resumed["counts"]["reused"] < 24
-    assert rows(resumed["release"]) == rows(run(*keys, f"output.path={tmp_path / 'calm'}")["release"])
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

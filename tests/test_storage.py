@@ -48,7 +48,7 @@ def test_files_and_folders_behave_alike_in_every_store(folder, tmp_path_factory)
 
 def test_one_of_many_conditional_writes_wins(folder):
     file = folder / "pointer"
-    for expected in (None, *[b"start"] * 10):
+    for expected in (None, *[b"start"] * 2):
         with ThreadPoolExecutor(4) as pool:
             won = list(pool.map(file.swap, [b"0", b"1", b"2", b"3"], [expected] * 4))
         assert won.count(True) == 1

@@ -82,6 +82,7 @@ class Session(Claim):
         self.work = sight.written["work.path"]
         self.tally = Tally()
         self._sight, self._claims, self._stack = sight, claims, stack
+        self._is_private: bool | None = None  # whether its Ray is this machine's alone, once it has one
 
     def confirm(self) -> None:
         for claim in self._claims:
@@ -89,20 +90,24 @@ class Session(Claim):
 
     def workers(self, use: Gpu, least: int = 1) -> Workers:
         """What the cluster offers, once it has had the chance to grow to `least`."""
-        private = self._is_private
+        self._connect()
         from factory.engine.capacity import present, provide
 
         device, most = self.compute.device, self.compute.workers
         gpu = use is not Gpu.NEVER and device == "gpu"
         gpu |= use is Gpu.IF_PRESENT and device == "auto" and present(gpu=True) > 0
-        count = present(gpu) if private else provide(least, gpu, self.compute.wait_minutes, self.console.say)
+        count = (
+            present(gpu)
+            if self._is_private
+            else provide(least, gpu, self.compute.wait_minutes, self.console.say)
+        )
         if not count:
             raise AccessError(
                 f"the cluster has no {'GPU' if gpu else 'CPU'}, and no node that offers one has come; "
                 "change compute.device, or add such a node type"
             )
         count = min(count, most or count)
-        return Workers(count, gpu, count) if private else Workers(count, gpu, most, self._sight)
+        return Workers(count, gpu, count) if self._is_private else Workers(count, gpu, most, self._sight)
 
     def map(
         self,
@@ -115,9 +120,10 @@ class Session(Claim):
         """Do units of work, of `total` images in all. `build` makes a worker for a device."""
         if not units:
             return
-        workers = self.workers(use)
+        self._connect()
         from factory.engine.data import map_units
 
+        workers = self.workers(use)
         with self.console.progress(title, total, "images") as show:
             show(done := 0)
             for tally in map_units(partial(build, "cuda" if workers.gpu else "cpu"), units, workers):
@@ -148,10 +154,11 @@ class Session(Claim):
                 self.console.say(f"compute.workers is {wanted}; using the {workers.count} that there are")
             return replace(workers, count=min(wanted or LARGEST_GROUP, workers.count))
 
-        offered = self.workers(use).count
-        at_once = max(offered // (group or offered), 1)
+        self._connect()
         from factory.engine.train import train
 
+        offered = self.workers(use).count
+        at_once = max(offered // (group or offered), 1)
         with self.console.progress(title, steps, "steps") as show:
 
             def poll() -> int:
@@ -161,19 +168,19 @@ class Session(Claim):
 
             train(jobs, assemble, poll, at_once)
 
-    @cached_property
-    def _is_private(self) -> bool:
-        """Whether the Ray is this machine's alone. The first use starts or joins it."""
+    def _connect(self) -> None:
+        """Start or join Ray, which must happen before the modules that use it are imported."""
+        if self._is_private is not None:
+            return
         log = self.work / f"logs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
         self.console.say(f"Starting Ray; its log is {log}")
         self._stack.enter_context(output_to(log))
-        if self._stack.enter_context(connect()):
-            return True
-        from factory.engine.nodes import on_other_nodes
+        self._is_private = self._stack.enter_context(connect())
+        if not self._is_private:
+            from factory.engine.nodes import on_other_nodes
 
-        self._stack.enter_context(self._sight.witnessed())
-        on_other_nodes(self._sight.check)
-        return False
+            self._stack.enter_context(self._sight.witnessed())
+            on_other_nodes(self._sight.check)
 
     @cached_property
     def _metrics(self) -> "Metrics":

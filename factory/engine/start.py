@@ -77,8 +77,17 @@ def _join(address: str) -> AbstractContextManager[object]:
 
 
 @contextmanager
+def local_settings() -> Iterator[dict[str, str]]:
+    """The environment in which a Ray that starts listens on loopback alone and contacts nobody."""
+    with tempfile.TemporaryDirectory(prefix="factory-") as home:
+        # Ray asks the cloud providers' metadata addresses where it runs, unless this file exists.
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
+        yield LOCAL_SETTINGS | {"HOME": home, "RAY_AUTH_TOKEN": token}
+
+
+@contextmanager
 def start_local(cpus: int | None = None) -> Iterator[None]:
-    """A Ray that listens on loopback alone and contacts nobody."""
     workers = {
         **WORKER_SETTINGS,
         "HOME": str(Path.home()),  # for the model cache and credentials
@@ -87,11 +96,10 @@ def start_local(cpus: int | None = None) -> Iterator[None]:
         "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process that one machine has no use for
     }
     with ExitStack() as stack:
-        # Ray asks the cloud providers' metadata addresses where it runs, unless this file exists.
-        home = stack.enter_context(tempfile.TemporaryDirectory(prefix="factory-"))
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        stack.enter_context(_environment(LOCAL_SETTINGS | {PRIVATE: "1"}))
-        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        settings = stack.enter_context(local_settings())
+        home = settings.pop("HOME")
+        os.environ["RAY_AUTH_TOKEN"] = settings["RAY_AUTH_TOKEN"]  # Ray keeps the first that it reads
+        stack.enter_context(_environment(settings | {PRIVATE: "1"}))
         with _environment({"HOME": home}):
             import ray
             from ray._private.ray_constants import ENABLE_RAY_CLUSTER

@@ -55,7 +55,7 @@ class Location(ABC):
 
     @abstractmethod
     def children(self) -> list[str]:
-        """The sorted names directly inside this folder, if it exists. Some stores still name emptied folders."""
+        """The sorted names directly inside, if it is a folder. Some stores still name emptied ones."""
 
     @abstractmethod
     def walk(self) -> Iterator[Entry]:
