@@ -5,7 +5,7 @@ import json
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
@@ -40,6 +40,16 @@ COMMANDS = {
     ),
     "verify": Command(
         "check a release's checksums, counts, and labels against pixels", RELEASE, overrides=False
+    ),
+    "preview": Command("show a dozen results in seconds", RECIPE),
+    "export": Command(
+        "another format, from a release's Parquet shards",
+        RELEASE,
+        overrides=False,
+        options={
+            "--format": {"required": True, "choices": ("coco", "yolo", "yolo_seg", "masks")},
+            "--to": {"metavar": "FOLDER", "help": "by default a new one in the current folder"},
+        },
     ),
     "schedule": Command(
         "print a crontab line or a Kubernetes CronJob that regenerates a data set",
@@ -129,7 +139,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         name = str(arguments.pop("command"))
         from factory.console import Console
 
-        with closing(Console()) as console:
+        # A plugin may print, and standard output is for the result.
+        with closing(Console()) as console, redirect_stdout(sys.stderr):
             result = getattr(import_module(f"factory.commands.{name}"), name)(console=console, **arguments)
     except KeyboardInterrupt:
         return _fail("interrupted", "interrupted; the same command resumes", INTERRUPTED, as_json)

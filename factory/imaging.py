@@ -20,6 +20,8 @@ MAX_PIXELS = 64_000_000
 # Deep images are stretched between these percentiles, so that a few dead pixels do not flatten them.
 STRETCH_PERCENTILES = (0.1, 99.9)
 
+COLOUR = 3.0  # the mean spread of a pixel's channels; gray saved as a colour JPEG stays below it
+
 # For each EXIF orientation: (transpose, then mirror the rows, then mirror the columns) makes it upright.
 TURNS = {
     1: (False, False, False),
@@ -42,10 +44,15 @@ def decode_image(data: bytes) -> NDArray[np.uint8]:
 
     Alpha is dropped. Deeper images are stretched linearly between `STRETCH_PERCENTILES`.
     """
+    return decode_turned(data)[0]
+
+
+def decode_turned(data: bytes) -> tuple[NDArray[np.uint8], int]:
+    """The same, and the key of `TURNS` that made it upright."""
     with _opened(data) as image:
         orientation = _orientation(image)
         pixels = _colours(image, data)
-    return turn_upright(pixels if pixels.dtype == np.uint8 else _stretch(pixels), orientation)
+    return turn_upright(pixels if pixels.dtype == np.uint8 else _stretch(pixels), orientation), orientation
 
 
 def decode_ids(data: bytes) -> NDArray[np.integer[Any]]:
@@ -64,12 +71,6 @@ def decode_ids(data: bytes) -> NDArray[np.integer[Any]]:
     return turn_upright(ids, orientation)
 
 
-def exif_orientation(data: bytes) -> int:
-    """The key of `TURNS` by which the decoders turn this file."""
-    with _opened(data) as image:
-        return _orientation(image)
-
-
 def turn_upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
     transpose, mirror_rows, mirror_columns = TURNS[orientation]
     if transpose:
@@ -83,6 +84,10 @@ def encode_png(pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
         raise TypeError(f"a PNG holds uint8 or uint16, not {pixels.dtype}")
     ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     return cv2.imencode(".png", ordered)[1].tobytes()
+
+
+def is_colour(image: NDArray[np.uint8]) -> bool:
+    return image.ndim == 3 and bool(np.ptp(image[::4, ::4], axis=2).mean() > COLOUR)
 
 
 def to_gray(image: NDArray[np.uint8]) -> NDArray[np.uint8]:

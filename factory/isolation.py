@@ -1,11 +1,13 @@
 """Finding the image that crashes its process, once a worker has died for no known reason."""
 
-import multiprocessing
+import os
 import pickle
 import signal
-from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
 from factory.errors import FactoryError, Reject
@@ -35,7 +37,7 @@ class Sandbox:
             if error:
                 raise error
             return result
-        code = self._child.exitcode or 0
+        code = self._child.returncode
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         self._in_a_row += 1
         if self._in_a_row == MOST_IN_A_ROW:
@@ -48,21 +50,24 @@ class Sandbox:
     def close(self) -> None:
         if self._pipe:
             self._pipe.close()
-            self._child.join()
+            self._child.wait()
         self._pipe = None
 
     def _start(self) -> Connection:
-        context = multiprocessing.get_context("spawn")
-        self._pipe, theirs = context.Pipe()
-        self._child = context.Process(target=_serve, args=(theirs,), daemon=True)
-        self._child.start()
-        theirs.close()
+        # Not `multiprocessing.Process`, which would import Ray's worker or the user's script again.
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self._child = subprocess.Popen(
+                [sys.executable, "-c", f"from {__name__} import serve; serve({theirs.fileno()})"],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                pass_fds=[theirs.fileno()],
+            )
         return self._pipe
 
 
-def _serve(pipe: Connection) -> None:
+def serve(descriptor: int) -> None:
     """Ends with the pipe, so it never outlives its parent."""
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt), Connection(descriptor) as pipe:
         while True:
             message = pipe.recv_bytes()
             try:
@@ -81,6 +86,16 @@ def set_wary(wary: bool) -> None:
     if _sandbox and not wary:
         _sandbox.close()
     _sandbox = (_sandbox or Sandbox()) if wary else None
+
+
+@contextmanager
+def sandboxed() -> Iterator[None]:
+    """For the few images that the driver reads, as nothing would start it again."""
+    set_wary(True)
+    try:
+        yield
+    finally:
+        set_wary(False)
 
 
 def is_wary() -> bool:

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from factory.errors import InputError
@@ -18,29 +17,12 @@ from factory.settings.schema import leaves
 from factory.settings.translator import TranslatorSettings
 from factory.storage import locate
 from factory.weights import read_description
+from factory.yaml_text import parse_yaml
 
 Settings = TypeVar("Settings")
 NULLS = ("", "null", "Null", "NULL", "~")
 _PACKAGE = Path(__file__).parent
 JOBS = _PACKAGE / "jobs" if (_PACKAGE / "jobs").is_dir() else _PACKAGE.parent / "jobs"  # wheel or checkout
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Keeps every scalar as text for the schema to convert: a class may be named `no`, a folder `007`."""
-
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        if self.check_event(yaml.AliasEvent):
-            raise yaml.MarkedYAMLError(problem="write aliases out in full", problem_mark=self.get_mark())
-        return super().compose_node(parent, index)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for name, _ in node.value:
-            if str(name.value) in seen:
-                problem = f"`{name.value}` appears twice; merge the two"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=name.start_mark)
-            seen.add(str(name.value))
-        return super().construct_mapping(node, deep)
 
 
 def shipped_recipes() -> list[str]:
@@ -106,17 +88,10 @@ def _read(name: str) -> Mapping[str, Any]:
     else:
         choices = ", ".join(shipped_recipes())
         raise InputError(f"{name} is neither a recipe file nor a shipped recipe ({choices})")
-    content = _parse(data, name) or {}
+    content = parse_yaml(data, name) or {}
     if not isinstance(content, dict):
         raise InputError(f"{name} is not a recipe: it should hold sections such as `source:` and `output:`")
     return content
-
-
-def _parse(text: bytes | str, origin: str) -> Any:
-    try:
-        return yaml.load(text, _TextLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{origin} is not valid YAML: {error}") from None
 
 
 def _flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -185,9 +160,9 @@ def _convert(key: str, value: Any, annotation: Any) -> Any:
         return None
     containers: list[Any] = [get_origin(option) for option in options]
     if dict in containers:
-        return _parse(value if value.startswith("{") else f"{{{value}}}", key)
+        return parse_yaml(value if value.startswith("{") else f"{{{value}}}", key)
     if tuple in containers:
-        return _parse(value if value.startswith("[") else f"[{value}]", key)
+        return parse_yaml(value if value.startswith("[") else f"[{value}]", key)
     return value
 
 

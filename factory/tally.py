@@ -15,6 +15,7 @@ class Tally:
     images: Counter[str] = field(default_factory=Counter)
     seconds: dict[str, float] = field(default_factory=dict)
     rejects: Counter[str] = field(default_factory=Counter)
+    lost: Counter[tuple[str, str]] = field(default_factory=Counter)  # by export, and by what it cannot hold
 
     def count(self, stage: str, images: int, since: float) -> float:
         """Credit a stage with the time since `since`, and return the present, at which the next begins."""
@@ -33,6 +34,7 @@ class Tally:
         self.done += other.done
         self.images.update(other.images)
         self.rejects.update(other.rejects)
+        self.lost.update(other.lost)
         for stage, seconds in other.seconds.items():
             self.seconds[stage] = self.seconds.get(stage, 0.0) + seconds
 

@@ -79,7 +79,8 @@ def test_an_override_replaces_the_files_table(tmp_path):
     ("text", "words"),
     [
         ("seed: 1\nseed: 2\n", "twice"),
-        ("a: &a [1]\nb: *a\n", "aliases"),
+        ("a: &a [*a]\n", "aliases"),
+        ("".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9 if n else 1}]\n" for n in range(12)), "aliases"),
         ("- 1\n", "not a recipe"),
         ("a: [", "YAML"),
     ],

@@ -79,7 +79,8 @@ def test_a_rerun_in_s3_reads_only_what_changed_and_copies_inside_the_store(run, 
     second = run(*keys)
     fetched = {path for method, path in store.requests if method == "GET" and "?" not in path}
     assert {path.rpartition("/")[2] for path in fetched if path.endswith(".png")} == {"0000.png"}
-    assert untouched in manifest_of(second)["shards"] and not any(untouched["path"] in p for p in fetched)
+    assert untouched in manifest_of(second)["shards"]
+    assert sum(method == "PUT" and "/shards/" in path for method, path in store.requests) == 1
     assert factory("verify", f"{bucket}/out")["status"] == "ok"
 
 

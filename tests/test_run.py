@@ -13,7 +13,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from factory.errors import BusyError
-from factory.release import coco
+from factory.exports import coco
 from factory.release.manifest import open_release
 from factory.release.publish import Publisher
 from factory.scenes import write_scenes
@@ -164,7 +164,7 @@ def test_large_releases_shard_their_coco_files(run, monkeypatch):
     objects = sum(len(row["objects"]) for row in rows(release))
     assert [id for part in parts for id in part.anns] == list(range(1, objects + 1))
     assert not (release / "coco/train/images").exists()
-    snippet = (release / "README.md").read_text().split("```python")[2].split("```")[0]
+    snippet = (release / "README.md").read_text().split("```python")[-1].split("```")[0]
     subprocess.run([sys.executable, "-c", snippet], cwd=release, check=True)
     assert all(
         (release / "coco/train/images" / image["file_name"]).is_file() for image in parts[1].imgs.values()

@@ -69,7 +69,7 @@ def test_class_lists_as_people_write_them(tmp_path, text):
         ("name\nbackground\ncar\n", "heading"),
         ("background,car,person\n", "one name"),
         ("background 0\ncar 1\n", "one name"),
-        ("background:0,0,0::\ncar:128,0,0::\n", "one name"),
+        ("car:128,0,0::\nbus:128,0,0::\n", "share a colour"),
     ],
 )
 def test_unclear_class_lists_are_refused(tmp_path, text, message):

@@ -12,6 +12,7 @@ from factory.pipeline.assembly import Draft
 from factory.pipeline.publishing import keep_refused
 from factory.release.manifest import open_release
 from factory.release.tables import read_table
+from factory.report.page import Background
 from factory.storage import locate
 from tests.releases import latest, manifest, rows, snapshot
 
@@ -26,7 +27,11 @@ def refuse(release, work, **fields):
     found = open_release(locate(release))
     rejects = read_table(found.folder / "rejects.parquet")
     return keep_refused(
-        Draft(replace(found.manifest, **fields), found.shard_files(), rejects), "why", locate(work)
+        Draft(replace(found.manifest, **fields), found.shard_files(), rejects),
+        "why",
+        locate(work),
+        None,
+        Background(),
     )
 
 

@@ -7,6 +7,7 @@ from factory.commands.result import Result
 from factory.console import Console
 from factory.engine.session import open_session
 from factory.errors import InputError
+from factory.exports import EXPORTS
 from factory.labels.model import Category
 from factory.pipeline.assembly import Draft
 from factory.pipeline.origins import own_folders
@@ -15,6 +16,7 @@ from factory.release.manifest import Release, latest_release, open_release
 from factory.release.publish import Publisher
 from factory.release.soundness import Soundness
 from factory.release.tables import read_table
+from factory.report.page import Background
 from factory.sources.classes import name_key
 from factory.storage import locate
 from factory.workspace import output_folder, work_folder
@@ -24,6 +26,8 @@ def promote(release: str, overrides: Sequence[str], console: Console) -> Result:
     found = open_release(locate(release))
     recipe = own_folders(found, [f"output.formats={','.join(wanted_formats(found))}", *overrides])
     output, work = output_folder(recipe), work_folder(recipe)
+    for name in EXPORTS.keys() & set(recipe.output.formats):
+        EXPORTS[name].check(found.manifest.labels)
     if output == found.folder:
         raise InputError(f"{found.folder} lies in no output folder; name one with output.path=FOLDER")
     with open_session(recipe, console, work, output) as session:
@@ -39,7 +43,7 @@ def promote(release: str, overrides: Sequence[str], console: Console) -> Result:
             best=None,  # whoever promotes a release has overruled the scores of those before it
         )
         draft = Draft(manifest, found.shard_files(), read_table(found.folder / "rejects.parquet"))
-        published = publish(draft, Publisher(output, latest, session), session)
+        published = publish(draft, Publisher(output, latest, session), session, Background())
         Soundness(work).vouch(published)
     data = {"status": "published", "release": published.folder, "counts": asdict(manifest.counts)}
     return Result(data, f"Published {found.folder} as {published.folder}")

@@ -21,5 +21,14 @@ def columns(rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)
 
 
+def losses_text(lost: Mapping[str, Mapping[str, int]]) -> list[str]:
+    listed = {name: [f"{count} {what}" for what, count in counts.items()] for name, counts in lost.items()}
+    return [
+        f"`{name}` cannot hold {', '.join(kinds).replace('_', ' ')}"
+        for name, kinds in listed.items()
+        if kinds
+    ]
+
+
 def scores_text(scores: Mapping[str, Any]) -> str:
     return "\n\n".join(columns(score_table(role, entry)) for role, entry in scores.items())

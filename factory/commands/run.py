@@ -7,7 +7,7 @@ from datetime import timedelta
 import yaml
 from rich.filesize import decimal
 
-from factory.commands.result import Result, scores_text
+from factory.commands.result import Result, losses_text, scores_text
 from factory.console import Console
 from factory.pipeline.assembly import resolved
 from factory.pipeline.estimate import Estimate
@@ -65,6 +65,7 @@ def _result(outcome: Outcome) -> Result:
     if counts.rejected:
         reasons = ", ".join(f"{count} {reason}" for reason, count in outcome.release.manifest.rejects.items())
         lines.append(f"Rejected: {reasons}; see {folder / 'rejects.parquet'}")
+    lines += losses_text(outcome.release.manifest.lost)
     models = {"translator": outcome.translator, "detector": verdict.detector}
     lines += [f"{name.title()}: {file}" for name, file in models.items() if file]
     if verdict.scores:

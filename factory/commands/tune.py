@@ -15,6 +15,7 @@ from factory.pipeline.assembly import resolved
 from factory.pipeline.evaluating import Evaluation
 from factory.pipeline.fitting import find_translator
 from factory.pipeline.inputs import open_inputs, training_frames
+from factory.plugins import read_stages
 from factory.recipe import load_recipe
 from factory.seeds import digest
 from factory.settings.data import InputSettings
@@ -30,6 +31,8 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
     settings = load_recipe(recipe, overrides)
     if settings.translator.weights:
         raise InputError("a search fits its own translators; remove translator.weights")
+    if settings.plugins.translator:
+        raise InputError("plugins.translator has no settings to search; remove it")
     if not (settings.validation.path or settings.target.path):
         raise InputError("a search needs real frames to aim at; set validation.path, or else target.path")
     work = work_folder(settings)
@@ -84,10 +87,11 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
 
 def _searched(recipe: Recipe) -> list[object]:
     """All that a trial's result depends on, besides the data. More trials continue the same search."""
-    sections = "seed", "geometry", "translator", "styles", "select", "detector"
+    sections = "seed", "geometry", "translator", "styles", "select", "sensor", "detector"
     return [
         (versions.ROWS, versions.FITS, versions.DETECTORS),
         *(getattr(recipe, name) for name in sections),
+        [stage.hash for stage in read_stages(recipe.plugins)],
         recipe.evaluation.seeds,
         recipe.tune.sample,
         recipe.tune.space,

@@ -10,7 +10,7 @@ from factory.storage import locate
 
 SHOWN = 20
 REMEDY = (
-    "Delete what is damaged (for COCO files, all of coco/); `factory run` then publishes a sound release."
+    "Delete what is damaged (for an export, all of its folder); `factory run` then publishes a sound release."
 )
 
 

@@ -64,7 +64,7 @@ def draft_release(
         previous=latest.name if latest else None,
         content=digest(items, formats, source.categories, source.credits),
         recipe=resolved(recipe),
-        translator={"preset": model.settings.preset, "fitted": model.weights is not None, "hash": model.hash},
+        translator={"preset": model.name, "fitted": model.weights is not None, "hash": model.hash},
         labels=tuple(sorted(source.kinds)),
         categories=source.categories,
         retired_categories=tuple(category for category in earlier if category.id not in current),
@@ -92,6 +92,9 @@ def resolved(recipe: Recipe) -> dict[str, Any]:
         for key in ("path", "images", "weights") if isinstance(section, dict) else ():
             if section.get(key):
                 section[key] = str(locate(section[key]))
+    plugins = sections["plugins"]
+    plugins["translator"] = plugins["translator"] and str(locate(plugins["translator"]))
+    plugins["stages"] = [str(locate(stage)) for stage in plugins["stages"]]
     return sections
 
 

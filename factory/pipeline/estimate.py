@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from factory.errors import Reject
+from factory.exports.coco import has_loose_images
 from factory.pipeline.generation import Production
-from factory.release.coco import has_loose_images
 from factory.release.schema import ROWS
 from factory.settings.recipe import OutputSettings
 
@@ -51,5 +51,6 @@ def estimate(production: Production, due: int, output: OutputSettings) -> Estima
     if "coco" in output.formats:
         loose = ["image", "panoptic"] if has_loose_images(output.image_files, len(rows) * scale) else []
         size += table.select([*loose, "objects", "segments"]).nbytes
+    size += len({"yolo", "yolo_seg", "masks"} & {*output.formats}) * table["image"].nbytes
     each = fmean(seconds[1:] or seconds)
     return Estimate(len(seconds), round(each * due, 1), round(len(rows) * scale), round(size * scale))

@@ -8,7 +8,9 @@ from typing import Any
 from factory import versions
 from factory.engine.session import Gpu, Session
 from factory.errors import InputError
-from factory.pipeline.inputs import camera, training_frames
+from factory.isolation import sandboxed
+from factory.pipeline.inputs import camera, refuse_false_colour, training_frames
+from factory.plugins import Plugin
 from factory.seeds import digest
 from factory.settings.presets import CONTROLS, NEED_FITTING
 from factory.settings.recipe import Recipe
@@ -25,10 +27,17 @@ WEIGHTS, KEPT, SUSPECT = "weights.safetensors", "kept.json", "suspect"
 class Model:
     settings: TranslatorSettings
     weights: Location | None = None
+    plugin: Plugin | None = None
+
+    @property
+    def name(self) -> str:
+        return self.plugin.name if self.plugin else self.settings.preset
 
     @cached_property
     def hash(self) -> str:
-        """The weights file's SHA-256, or without weights a hash of the settings."""
+        """The weights file's SHA-256, or else a hash of the plugin or the settings."""
+        if self.plugin:
+            return self.plugin.hash
         return self.weights.sha256() if self.weights else digest(own_settings(self.settings))
 
     def ready(self) -> "Model":
@@ -50,6 +59,8 @@ def gpu_use(settings: TranslatorSettings) -> Gpu:
 
 def find_translator(recipe: Recipe, source: Source, target: Source | None, work: Location) -> "Model | Fit":
     settings = recipe.translator
+    if plugin := recipe.plugins.translator:
+        return Model(settings, plugin=Plugin.read("plugins.translator", plugin))
     if settings.weights is not None:
         return Model(settings, locate(settings.weights))
     if target is None and settings.preset in NEED_FITTING:
@@ -58,7 +69,11 @@ def find_translator(recipe: Recipe, source: Source, target: Source | None, work:
         )
     if target is None or settings.preset in CONTROLS:
         return Model(settings)
-    return Fit(recipe, source, target, work)
+    fit = Fit(recipe, source, target, work)
+    if fit.ready() is None:
+        with sandboxed():
+            refuse_false_colour(target)
+    return fit
 
 
 class Fit:

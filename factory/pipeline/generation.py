@@ -12,7 +12,8 @@ from factory.engine.session import Gpu, Session
 from factory.errors import FactoryError
 from factory.installation import code_version
 from factory.pipeline.fitting import Model, gpu_use, own_settings
-from factory.release.index import Index
+from factory.plugins import Plugin, read_stages
+from factory.release.index import EXAMPLES, Index
 from factory.release.manifest import Release
 from factory.release.plan import Planner, Unit
 from factory.release.rows import ignore_id_for
@@ -45,28 +46,40 @@ class Production:
         )
 
 
-def translation(recipe: Recipe, source: Source, items: pa.Table, model: Model) -> Production:
-    """`items` are the source's, identified."""
-    ignore_id = ignore_id_for(source.categories)
+def translation(
+    recipe: Recipe, source: Source, items: pa.Table, model: Model, shown: int = EXAMPLES
+) -> Production:
+    """`items` are the source's, identified. The report shows the lowest keys, which seldom change."""
+    ignore_id, stages = ignore_id_for(source.categories), read_stages(recipe.plugins)
     choices = recipe.seed, recipe.geometry, recipe.styles, recipe.select, own_settings(model.settings)
+    finish = recipe.sensor, [stage.hash for stage in stages]
+    usable = items.select(["key", "source_id"]).filter(pc.is_null(items["reason"]))
+    lowest = pc.select_k_unstable(usable["key"], shown, [("key", "ascending")])
+    names = frozenset(usable["source_id"].take(lowest).to_pylist())
     return Production(
         items=items,
         reader=source.reader,
-        build=partial(_synthesiser, recipe, model),
-        settings=digest(versions.ROWS, source.reader.fingerprint, ignore_id, model.hash, choices),
+        build=partial(_translation, recipe, model, stages, names),
+        settings=digest(versions.ROWS, source.reader.fingerprint, ignore_id, model.hash, choices, finish),
         ignore_id=ignore_id,
         variants=recipe.styles.keep,
         use=gpu_use(model.settings),
     )
 
 
-def _synthesiser(recipe: Recipe, model: Model, device: str) -> Producer:
+def _translation(
+    recipe: Recipe, model: Model, stages: tuple[Plugin, ...], shown: frozenset[str], device: str
+) -> Producer:
+    from factory.pipeline.producing import Translation
     from factory.stages.synthesise import Synthesiser
     from factory.threads import use_threads
+    from factory.translators.own import OwnTranslator
     from factory.translators.presets import load_translator
 
     use_threads(1)
-    return Synthesiser(recipe, load_translator(model.settings, model.weights).to(device), model.hash)
+    own = model.plugin
+    translator = OwnTranslator(own) if own else load_translator(model.settings, model.weights)
+    return Translation(Synthesiser(recipe, translator.to(device), model.hash), stages, shown)
 
 
 def _worker(maker: Callable[[str], RowMaker], index: Index, code: str, device: str) -> UnitWorker:

@@ -2,17 +2,21 @@
 
 import hashlib
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from factory.errors import InputError
+from factory.errors import InputError, Reject
 from factory.release.manifest import Release
 from factory.release.plan import identify
 from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.sources import Source, open_source
 from factory.sources.frames import Frames
+from factory.sources.reader import FALSE_COLOUR
 from factory.storage import locate
+
+PROBED_FRAMES = 8
 
 
 def open_inputs(recipe: Recipe, latest: Release | None) -> tuple[Source, Source | None]:
@@ -24,6 +28,17 @@ def open_inputs(recipe: Recipe, latest: Release | None) -> tuple[Source, Source 
     if recipe.target.path is None:
         return source, None
     return source, open_source(recipe.target, recipe.classes, role="target", labelled=False)
+
+
+def refuse_false_colour(target: Source) -> None:
+    """A fit would pass over such frames, and learn from the rest or from nothing."""
+    items = split_or_all(target, "train")
+    for position in np.unique(np.linspace(0, len(items) - 1, PROBED_FRAMES, dtype=int)).tolist():
+        try:
+            target.reader.read(items.slice(position, 1).to_pylist()[0])
+        except Reject as reject:
+            if reject.reason == FALSE_COLOUR:
+                raise InputError(f"target.path: {reject.detail}") from None
 
 
 def split_or_all(source: Source, split: str) -> pa.Table:

@@ -48,6 +48,8 @@ class Labelling:
         column = items.schema.get_field_index("release_split")
         self.items = items.set_column(column, "release_split", pa.repeat("train", len(items)))
         self.folders: list[Location] = []  # of its teachers, once there are any
+        if recipe.sensor.bits != 8:
+            raise InputError("target.label adds 8-bit frames, which would not match sensor.bits; drop one")
         # The teacher must give every kind of label that the release has, whatever the evaluation needs.
         auto = resolve(replace(recipe.detector, preset="auto"), source.kinds).preset
         chosen = recipe.detector.preset

@@ -16,7 +16,7 @@ def class_notices(recipe: Recipe, source: Source, other_names: Iterable[str]) ->
     if unused := [name for name in recipe.classes.map if name_key(name) not in listed]:
         yield f"classes.map: no input has a class named {', '.join(unused)}."
     unknown = [category.name for category in source.categories if material_of(category.name) is None]
-    if unknown and recipe.translator.preset == "fast":
+    if unknown and recipe.translator.preset == "fast" and not recipe.plugins.translator:
         names = ", ".join(unknown[:SHOWN]) + (f" and {len(unknown) - SHOWN} more" if unknown[SHOWN:] else "")
         yield (
             f"The thermal prior does not know {names}, and paints them near ambient heat. "

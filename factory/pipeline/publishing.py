@@ -6,34 +6,39 @@ from dataclasses import replace
 from functools import partial
 
 from factory.engine.session import Session
+from factory.exports import own_exports
+from factory.exports.base import Export, Part, parts_of
 from factory.pipeline.assembly import Draft
-from factory.release.coco import CocoExport, Part
 from factory.release.manifest import MANIFEST, Manifest, Release
 from factory.release.publish import Publisher
+from factory.report.page import Background, report_pages
 from factory.storage import Location
 from factory.tally import Tally
 
 ROWS_WORTH_A_POOL = 2000  # fewer are exported in the time that its workers take to start
-WANTED = "wanted_formats.json"
+WANTED, REPORT = "wanted_formats.json", "report.html"
 
 
-def publish(draft: Draft, publisher: Publisher, session: Session) -> Release:
+def publish(draft: Draft, publisher: Publisher, session: Session, background: Background) -> Release:
     def fill(release: Release) -> Manifest:
-        manifest = release.manifest
-        with session.tally.timing("copy", manifest.counts.read):
+        with session.tally.timing("copy", release.manifest.counts.read):
             draft.write_data(release.folder)
-        if "coco" in manifest.formats:
-            _write_coco(CocoExport(release.folder, manifest), session)
+        manifest = replace(release.manifest, lost=_export(release, session))
+        with session.tally.timing("report"):
+            _report(Release(release.folder, manifest), publisher.latest, background, session.work)
         return replace(manifest, stages=manifest.stages or session.tally.throughput())
 
     return publisher.publish(draft.manifest, fill)
 
 
-def keep_refused(draft: Draft, reason: str, work: Location) -> Release:
+def keep_refused(
+    draft: Draft, reason: str, work: Location, latest: Release | None, background: Background
+) -> Release:
     """Its exports wait until someone promotes it."""
     release = Release(work / f"refused/{draft.manifest.content}", draft.manifest.in_formats(["parquet"]))
     release.folder.delete()
     draft.write_data(release.folder)
+    _report(release, latest, background, work)
     (release.folder / "reason.txt").write(f"Not published: {reason}.\n".encode())
     (release.folder / WANTED).write(json.dumps(draft.manifest.formats).encode())
     (release.folder / MANIFEST).write(release.manifest.encode())
@@ -45,21 +50,36 @@ def wanted_formats(release: Release) -> list[str]:
     return json.loads(file.read()) if file.is_file() else release.manifest.formats
 
 
-def _write_coco(export: CocoExport, session: Session) -> None:
-    rows = export.manifest.counts.rows
+def _report(release: Release, latest: Release | None, background: Background, work: Location) -> None:
+    if release.manifest.recipe["output"].get("report", True):
+        shared, private = report_pages(release, latest.manifest if latest else None, background)
+        (release.folder / REPORT).write(shared)
+        (work / REPORT).write(private)
+
+
+def _export(release: Release, session: Session) -> dict[str, dict[str, int]]:
+    """Returns what each format cannot hold."""
+    exports, rows = own_exports(release), release.manifest.counts.rows
+    parts = parts_of(release) if exports else []
     if rows > ROWS_WORTH_A_POOL:
-        session.map("Writing COCO", partial(_coco_writer, export), export.parts(), rows)
+        session.map("Exporting", partial(_exporter, exports), parts, rows)
     else:
-        for part in export.parts():
-            session.tally.add(_coco_writer(export, "cpu")(part))
-    export.merge()
+        for part in parts:
+            session.tally.add(_exporter(exports, "cpu")(part))
+    lost: dict[str, dict[str, int]] = {}
+    for (name, what), count in sorted(session.tally.lost.items()):
+        lost.setdefault(name, {})[what] = count
+    for export in exports:
+        export.finish()
+    return lost
 
 
-def _coco_writer(export: CocoExport, device: str) -> Callable[[Part], Tally]:
+def _exporter(exports: list[Export], device: str) -> Callable[[Part], Tally]:
     def write(part: Part) -> Tally:
         tally = Tally(done=part.shard.rows)
         with tally.timing("export", part.shard.rows):
-            export.write(part)
+            for export in exports:
+                tally.lost.update({(export.name, what): count for what, count in export.write(part).items()})
         return tally
 
     return write

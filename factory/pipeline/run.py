@@ -12,6 +12,7 @@ from factory.console import Console
 from factory.engine.session import Session, open_session
 from factory.errors import InputError
 from factory.evaluation.feeds import release_feed
+from factory.exports import EXPORTS
 from factory.pipeline.assembly import Draft, draft_release
 from factory.pipeline.estimate import Estimate, estimate
 from factory.pipeline.evaluating import HELD_OUT, Evaluation, Verdict
@@ -21,11 +22,14 @@ from factory.pipeline.inputs import open_inputs
 from factory.pipeline.labelling import Labelling
 from factory.pipeline.notices import class_notices
 from factory.pipeline.publishing import keep_refused, publish
+from factory.pipeline.reporting import background
 from factory.pipeline.shrinking import ShrinkGuard
+from factory.plugins import read_stages
 from factory.release.manifest import Counts, Release, contenders, latest_release, named_release
 from factory.release.plan import identify
 from factory.release.publish import Publisher
 from factory.release.soundness import Soundness, has_every_file
+from factory.report.page import Background
 from factory.settings.recipe import Recipe
 from factory.storage import Location
 from factory.tally import Tally
@@ -56,6 +60,10 @@ class Run:
         self.items = identify(self.source.items, "source", recipe.output.val_fraction)
         self.listing = Tally()
         self.listing.count("list", len(self.items), start)
+        for name in recipe.output.formats:
+            if name in EXPORTS:
+                EXPORTS[name].check(self.source.kinds)
+        read_stages(recipe.plugins)
         self.translator = find_translator(recipe, self.source, self.target, self.work)
         self.labelling = (
             Labelling(recipe, self.source, self.target, self.work) if recipe.target.label else None
@@ -71,10 +79,10 @@ class Run:
             from factory.models.backbone import Backbone
 
             Backbone(recipe.detector.backbone, pretrained=False)
-        self.guard = ShrinkGuard(recipe, self.work)
-        self.guard.check_listing("source", self.items, self.latest, self._sound_shards)
+        self.guard = ShrinkGuard(recipe, self.work, self.latest, self._sound_shards)
+        self.guard.check_listing("source", self.items)
         if self.labelling:
-            self.guard.check_listing("target", self.labelling.items, self.latest, self._sound_shards)
+            self.guard.check_listing("target", self.labelling.items)
 
     def notices(self) -> list[str]:
         return list(
@@ -106,9 +114,10 @@ class Run:
             if current := self._current(draft):  # even one that the gate refuses, if it was promoted
                 self._tidy(made, current)
                 return outcome("current", current, verdict=replace(verdict, refusal=None))
+            shown = self._background(model, made)
             if verdict.refusal:
-                return outcome("refused", keep_refused(draft, verdict.refusal, self.work))
-            release = publish(draft, publisher, session)
+                return outcome("refused", keep_refused(draft, verdict.refusal, self.work, self.latest, shown))
+            release = publish(draft, publisher, session, shown)
             self._tidy(made, release)
             return outcome("published", release)
 
@@ -181,6 +190,13 @@ class Run:
             draft.manifest, scores=verdict.scores, best=verdict.best, models=tuple(sorted(models))
         )
         return replace(draft, manifest=scored)
+
+    def _background(self, model: Model, made: Made) -> Background:
+        if not self.recipe.output.report:
+            return Background()
+        generation, outcomes = made["source"]
+        changed = self.guard.changes("source", outcomes)
+        return background(generation.index, outcomes, model, self.target, changed, self.work)
 
     def _current(self, draft: Draft) -> Release | None:
         """The latest release, if it is sound and says all that the draft does, its scores included."""

@@ -22,24 +22,22 @@ MOST_VANISHED = 0.05
 
 @dataclass(frozen=True)
 class ShrinkGuard:
-    """The work folder keeps a list of the latest release's items, which spares reading its shards."""
+    """`sound` are the latest release's shards that can be read. A list in `work` spares reading them."""
 
     recipe: Recipe
     work: Location
+    latest: Release | None
+    sound: Mapping[str, Location]
 
-    def check_listing(
-        self, role: str, items: pa.Table, latest: Release | None, sound: Mapping[str, Location]
-    ) -> None:
-        """`sound` are the release's shards that can be read."""
-        if latest is None or self.recipe.source.allow_shrink:
+    def check_listing(self, role: str, items: pa.Table) -> None:
+        if self.latest is None or self.recipe.source.allow_shrink:
             return
-        file = self._record(role, latest)
-        before = read_table(file) if file.is_file() else _items_in(sound, role)
+        before = self._published(role, self.latest)
         present = items["key"].filter(pc.invert(pc.is_in(items["reason"], pa.array(MISSING))))
         absent = before["source_id"].filter(pc.invert(pc.is_in(before["key"], present)))
         include = getattr(self.recipe, role).include  # what this leaves out is meant to go
         gone = [name for name in absent.to_pylist() if is_included(name, include)]
-        self._check(role, gone, len(before), f"since {latest.name}")
+        self._check(role, gone, len(before), f"since {self.latest.name}")
 
     def check_outcomes(self, role: str, outcomes: pa.Table) -> None:
         gone = outcomes["source_id"].filter(pc.equal(outcomes["stamp"], RETRY))
@@ -48,7 +46,21 @@ class ShrinkGuard:
     def remember(self, role: str, outcomes: pa.Table, release: Release) -> None:
         if not (file := self._record(role, release)).is_file():
             file.parent.delete()
-            write_table(file, outcomes.select(["key", "source_id"]).filter(pc.is_null(outcomes["reason"])))
+            write_table(file, _written(outcomes))
+
+    def changes(self, role: str, outcomes: pa.Table) -> dict[str, int]:
+        """How many items the latest release lacks, has with other content, or has besides."""
+        if self.latest is None:
+            return {}
+        before, now = self._published(role, self.latest), _written(outcomes)
+        places = pc.index_in(now["key"], before["key"])
+        changed = pc.sum(pc.not_equal(now["hash"], before["hash"].take(places))).as_py() or 0
+        added = places.null_count
+        return {"added": added, "changed": changed, "removed": len(before) - len(now) + added}
+
+    def _published(self, role: str, latest: Release) -> pa.Table:
+        file = self._record(role, latest)
+        return read_table(file) if file.is_file() else _items_in(self.sound, role)
 
     def _check(self, role: str, gone: list[str], total: int, when: str) -> None:
         if len(gone) > MOST_VANISHED * total and not self.recipe.source.allow_shrink:
@@ -61,11 +73,20 @@ class ShrinkGuard:
         return self.work / f"checked/{role}-items/{release.manifest.content}.parquet"
 
 
+def _written(outcomes: pa.Table) -> pa.Table:
+    return _brief(outcomes).filter(pc.is_null(outcomes["reason"]))
+
+
+def _brief(items: pa.Table) -> pa.Table:
+    short = pc.utf8_slice_codeunits(items["source_hash"], 0, 12)
+    return items.select(["key", "source_id"]).append_column("hash", short)
+
+
 def _items_in(shards: Mapping[str, Location], role: str) -> pa.Table:
-    tables = [pa.schema([("key", pa.string()), ("source_id", pa.string())]).empty_table()]
+    tables = [pa.schema([(name, pa.string()) for name in ("key", "source_id", "hash")]).empty_table()]
     for file in shards.values():
-        rows = read_table(file, ["id", "source_id", "variant", "origin"])
+        rows = read_table(file, ["id", "source_id", "variant", "origin", "source_hash"])
         own = (pc.field("origin") == MODEL_LABELLED) == (role == "target")
         rows = rows.filter(own & (pc.field("variant") == 0))
-        tables.append(pa.table({"key": item_keys(rows), "source_id": rows["source_id"]}))
+        tables.append(_brief(rows.append_column("key", item_keys(rows))))
     return pa.concat_tables(tables)

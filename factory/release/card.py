@@ -6,25 +6,16 @@ from collections.abc import Iterable, Sequence
 import yaml
 
 from factory.evaluation.scores import score_table
-from factory.release.coco import CocoExport
+from factory.exports.coco import CocoExport
+from factory.release import snippets
 from factory.release.manifest import Manifest, Release
 from factory.release.schema import MODEL_LABELLED
 
-READING = """\
-## Reading it
-
-```python
-from datasets import load_dataset
-
-rows = load_dataset("parquet", data_files="data/{split}-*.parquet", split="train")
-```
-
-pyarrow and `ray.data.read_parquet` take the `data` folder as it is.
-
+COLUMNS = """\
 | column | content |
 | --- | --- |
 | `id`, `source_id`, `variant` | the row, the image that it was made from, and which variant of that it is |
-| `image`, `width`, `height` | a gray PNG and its size |
+| `image`, `width`, `height` | a gray PNG of {bits} bits, and its size |
 | `semantic` | a gray PNG of category ids: 0 is background, {ignore_id} is void or crowd; null without masks |
 | `objects` | `category_id`, `bbox` (pixel x, y, width, height), `area`, `iscrowd`, RLE `segmentation` |
 | `panoptic`, `segments` | a COCO panoptic PNG (id = R + 256 G + 65536 B) and its segments, or null |
@@ -32,23 +23,6 @@ pyarrow and `ray.data.read_parquet` take the `data` folder as it is.
 | `origin`, `source_hash`, `model_hash` | `synthetic` or not, and the hashes of what it was made from |
 
 Variants of one image share its scene: keep rows with the same `source_id` on one side of any split."""
-
-LOOSE_IMAGES = """\
-The image files are left out. This writes them:
-
-```python
-from pathlib import Path
-
-import pyarrow.parquet as pq
-
-for shard in Path("data").glob("*.parquet"):
-    split = shard.stem.rpartition("-")[0]
-    for row in pq.read_table(shard, columns=["image", "panoptic"]).to_pylist():
-        for folder, cell in (("images", row["image"]), ("panoptic", row["panoptic"])):
-            if cell:
-                Path("coco", split, folder).mkdir(exist_ok=True)
-                Path("coco", split, folder, cell["path"]).write_bytes(cell["bytes"])
-```"""
 
 
 def data_card(release: Release) -> str:
@@ -60,11 +34,16 @@ def data_card(release: Release) -> str:
         f"# Synthetic thermal data set, release {release.folder.name}",
         *_contents(manifest),
         *_scores(manifest),
-        READING.format(split=manifest.splits()[0], ignore_id=manifest.ignore_id),
-        *_coco(release),
+        *_reading(release),
         *_credits(manifest),
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def credits_page(release: Release) -> str:
+    """For an export, which may travel without the release."""
+    title = f"# Synthetic thermal data set, from release {release.folder.name}"
+    return "\n\n".join([title, *_contents(release.manifest), *_credits(release.manifest)]) + "\n"
 
 
 def _contents(manifest: Manifest) -> Iterable[str]:
@@ -74,7 +53,7 @@ def _contents(manifest: Manifest) -> Iterable[str]:
         f"{counts.written - real} visible-light images, whose labels they carry. "
         "Gray levels are plausible, not measured."
     )
-    if manifest.recipe["translator"].get("clutter"):
+    if manifest.translator["preset"] == "fast" and manifest.recipe["translator"].get("clutter"):
         yield "Unlabelled background may show walls, poles and trees that the translator made up."
     if real:
         yield (
@@ -112,14 +91,36 @@ def _scores(manifest: Manifest) -> Iterable[str]:
         yield _table(header, rows)
 
 
-def _coco(release: Release) -> Iterable[str]:
-    if "coco" in release.manifest.formats:
-        export = CocoExport(release.folder, release.manifest)
-        names = " and ".join(f"`{export.file(export.parts()[0], kind)}`" for kind in export.kinds)
-        each = "shard" if export.sharded else "split"
-        yield f"## COCO\n\nEach {each} has COCO annotations, as in {names}, with ids unique in the release."
+def _reading(release: Release) -> Iterable[str]:
+    manifest = release.manifest
+    yield "## Reading it"
+    yield COLUMNS.format(ignore_id=manifest.ignore_id, bits=manifest.recipe.get("sensor", {}).get("bits", 8))
+    yield "Each snippet runs in this folder. pyarrow's `read_table` takes `data` as it is."
+    for tool, code in snippets.TABLES.items():
+        yield _snippet(
+            tool, code.format(split="train" if "train" in manifest.splits() else manifest.splits()[0])
+        )
+    if "coco" in manifest.formats:
+        export = CocoExport(release)
+        yield _snippet("pycocotools", snippets.COCO.format(file=export.main_paths()[0]))
+        yield f"Each {'shard' if export.sharded else 'split'} has its own files; ids are unique in all."
         if not export.loose_images:
-            yield LOOSE_IMAGES
+            yield _snippet("COCO's image files are left out. This writes them", snippets.LOOSE_IMAGES)
+    for folder, model in (("yolo", "yolo11n.pt"), ("yolo_seg", "yolo11n-seg.pt")):
+        if folder in manifest.formats:
+            yield _snippet("Ultralytics", snippets.YOLO.format(folder=folder, model=model))
+    if "boxes" in manifest.labels and "yolo" not in manifest.formats:
+        yield "For Ultralytics, `factory export . --format yolo --to FOLDER` writes a `data.yaml` and all."
+    if "masks" in manifest.formats:
+        yield "`masks/` has each split's `images/` and `masks/`, and `classes.txt`."
+    if lost := [
+        (name, what, count) for name, counts in manifest.lost.items() for what, count in counts.items()
+    ]:
+        yield _table(("format", "cannot hold", "count"), lost)
+
+
+def _snippet(title: str, code: str) -> str:
+    return f"{title}:\n\n```python\n{code}\n```"
 
 
 def _credits(manifest: Manifest) -> Iterable[str]:
@@ -132,6 +133,9 @@ def _credits(manifest: Manifest) -> Iterable[str]:
         yield _table(
             ("licence", "address"), ((entry.get("name", ""), entry.get("url", "")) for entry in named)
         )
+    for name, text in manifest.credits.get("documents", {}).items():
+        # Indented, so that it stays text.
+        yield f"The source's {_text(name)}:\n\n" + "\n".join(f"    {line}" for line in text.splitlines())
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

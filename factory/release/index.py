@@ -2,9 +2,10 @@
 
 import re
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,6 +34,7 @@ OUTCOMES = pa.schema(
     ]
 )
 _OWN_FILE = re.compile(r"[0-9a-f]{32,64}\.parquet")
+EXAMPLES = 4
 RETRY = ""  # the stamp of an outcome that no later run may rely on
 
 
@@ -63,6 +65,19 @@ class Index:
 
     def discard_shards(self, keep: Collection[str]) -> None:
         self._delete(file for sha256, file in self.waiting_shards().items() if sha256 not in keep)
+
+    def example(self, outcome: Mapping[str, Any]) -> Location:
+        """Where the pictures for a report wait."""
+        return self.folder / f"examples/{outcome['key']}-{outcome['source_hash']}"
+
+    def current_examples(self, outcomes: pa.Table) -> list[Location]:
+        """Those of items that are still as they were. The others are deleted."""
+        files = [self.folder / f"examples/{name}" for name in (self.folder / "examples").children()]
+        keys = pa.array([file.name.partition("-")[0] for file in files], pa.string())
+        shown = outcomes.select(["key", "source_hash"]).filter(pc.is_in(outcomes["key"], keys))
+        current = sorted({*files} & {*map(self.example, shown.to_pylist())}, key=str)[:EXAMPLES]
+        self._delete(file for file in files if file not in current)
+        return current
 
     def has_additions(self) -> bool:
         return bool(self._files("units"))

@@ -60,6 +60,7 @@ class Manifest:
     best: str | None = None  # an earlier release, if one scored higher on the validation frames
     promoted_from: str | None = None
     models: tuple[str, ...] = ()  # in the work folder
+    lost: dict[str, dict[str, int]] = field(default_factory=dict)  # what each export cannot hold
     stages: dict[str, dict[str, float]] = field(default_factory=dict)
     shards: tuple[Shard, ...]
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from factory.errors import InputError
 from factory.release.index import RETRY, reject_stamp
 from factory.release.tables import Packed
+from factory.sources.listing import VARIANT
 from factory.storage import Location
 
 # A lossless row is a few times its JPEG source, so shards stay well under the readers' 500 MB.
@@ -49,15 +50,23 @@ def identify(items: pa.Table, role: str, val_fraction: float = 0.0) -> pa.Table:
             "output.val_fraction is for a source without splits, and this one has them; remove it"
         )
     names = pc.binary_join_element_wise(role, items["split"], items["source_id"], "/")
-    keys, held_out = [], []
-    for chunk in names.chunks:
-        hashes = [hashlib.sha256(name).hexdigest()[:24] for name in chunk.cast(pa.binary()).to_pylist()]
-        keys.append(pa.array(hashes, pa.string()))
-        held_out.append(pa.array([int(key[:8], 16) < val_fraction * 2**32 for key in hashes], pa.bool_()))
-    splits = pc.if_else(pa.chunked_array(held_out, pa.bool_()), "val", items["split"])
-    return items.append_column("key", pa.chunked_array(keys, pa.string())).append_column(
-        "release_split", splits
+    keys = _hashes(names)
+    held_out = pa.repeat(False, len(items))
+    if val_fraction:  # an image's variants stay together, even if they are items of their own
+        images = _hashes(pc.replace_substring_regex(names, f"{VARIANT}\\d+$", ""))
+        held_out = pa.array(
+            [int(key[:8], 16) < val_fraction * 2**32 for key in images.to_pylist()], pa.bool_()
+        )
+    splits = pc.if_else(held_out, "val", items["split"])
+    return items.append_column("key", keys).append_column("release_split", splits)
+
+
+def _hashes(names: pa.ChunkedArray) -> pa.ChunkedArray:
+    chunks = (chunk.cast(pa.binary()).to_pylist() for chunk in names.chunks)
+    hashed = (
+        pa.array([hashlib.sha256(name).hexdigest()[:24] for name in chunk], pa.string()) for chunk in chunks
     )
+    return pa.chunked_array(hashed, pa.string())
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,10 @@ def _object(instance: Instance, height: int, width: int) -> dict[str, Any]:
 
 
 def decode_row(row: Row, ignore_id: int) -> Sample:
+    return Sample(row["source_id"], decode_image(row["image"]["bytes"]), decode_labels(row, ignore_id))
+
+
+def decode_labels(row: Row, ignore_id: int) -> Labels:
     semantic = panoptic = None
     if row["semantic"] is not None:
         semantic = decode_ids(row["semantic"]["bytes"]).astype(np.uint16)
@@ -79,4 +83,4 @@ def decode_row(row: Row, ignore_id: int) -> Sample:
         )
         for entry in row["objects"]
     )
-    return Sample(row["source_id"], decode_image(row["image"]["bytes"]), Labels(semantic, objects, panoptic))
+    return Labels(semantic, objects, panoptic)

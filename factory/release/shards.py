@@ -96,6 +96,17 @@ def read_rows(shard: Location, columns: list[str] | None = None) -> Iterator[Row
         yield from group.to_pylist()
 
 
+def rows_at(shard: Location, numbers: list[int], columns: list[str] | None = None) -> Iterator[Row]:
+    """Only the groups that hold these rows are read."""
+    with shard.open() as stream:
+        file, first = pq.ParquetFile(stream, pre_buffer=shard.is_remote), 0
+        for group in range(file.num_row_groups):
+            length = file.metadata.row_group(group).num_rows
+            if inside := [number - first for number in numbers if first <= number < first + length]:
+                yield from file.read_row_group(group, columns, use_threads=False).take(inside).to_pylist()
+            first += length
+
+
 def _groups(shard: Location, columns: list[str] | None = None) -> Iterator[pa.Table]:
     with shard.open() as stream:
         file = pq.ParquetFile(stream, pre_buffer=shard.is_remote)

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from itertools import compress
 
-from factory.release.coco import CocoExport
+from factory.exports import own_exports
 from factory.release.manifest import Release, Shard
 from factory.storage import Location
 
@@ -40,9 +40,7 @@ class Soundness:
 def has_every_file(release: Release) -> bool:
     """Besides shards and loose images, which `verify` checks."""
     paths = {"README.md", "rejects.parquet"}
-    if "coco" in release.manifest.formats:
-        export = CocoExport(release.folder, release.manifest)
-        paths |= {export.file(part, kind) for part in export.parts() for kind in export.kinds}
+    paths |= {f"{export.name}/{path}" for export in own_exports(release) for path in export.main_paths()}
     return all(release.folder.each(lambda path: (release.folder / path).is_file(), paths))
 
 

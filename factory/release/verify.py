@@ -1,61 +1,41 @@
 """Checking a release against its manifest, and its labels against its pixels."""
 
-import json
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from itertools import chain
-from multiprocessing import get_context
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from factory.errors import Reject
+from factory.exports import own_exports
+from factory.exports.base import Part
 from factory.labels.idmaps import present_ids
 from factory.labels.model import BACKGROUND, VOID
 from factory.labels.panoptic import segment_extents
-from factory.release.coco import CocoExport, Part
 from factory.release.manifest import Manifest, Release, Shard
 from factory.release.rows import decode_row
 from factory.release.shards import Row, read_rows
+from factory.release.sharing import each_part
 from factory.release.tables import read_table
-
-ROWS_WORTH_PROCESSES = 5000
 
 
 def find_problems(release: Release) -> list[str]:
     """Each problem names its file; there are none in a sound release."""
-    manifest = release.manifest
-    export = CocoExport(release.folder, manifest)
-    large = manifest.counts.rows > ROWS_WORTH_PROCESSES
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) if large else ThreadPoolExecutor(4) as pool:
-        problems = list(chain.from_iterable(pool.map(partial(_part_problems, export), export.parts())))
-    listed = {shard.path for shard in manifest.shards}
+    problems = list(chain.from_iterable(each_part(partial(_part_problems, release), release)))
+    listed = {shard.path for shard in release.manifest.shards}
     stored = sorted(f"data/{entry.path}" for entry in (release.folder / "data").walk())
     problems += [f"{path}: not in the manifest" for path in stored if path not in listed]
     if not problems:  # the remaining checks take the shards as their reference
         problems += _count_problems(release)
-        for split in manifest.splits() if "coco" in manifest.formats and not export.sharded else ():
-            problems += _json_problems(export, [part for part in export.parts() if part.shard.split == split])
+        problems += [problem for export in own_exports(release) for problem in export.problems(None)]
     return problems
 
 
-def _part_problems(export: CocoExport, part: Part) -> list[str]:
-    """Of one shard, and of the COCO files that are made from it alone."""
-    problems = list(_shard_problems(Release(export.folder, export.manifest), part.shard))
-    if problems or "coco" not in export.manifest.formats:
-        return problems
-
-    def fault(image: tuple[str, bytes]) -> str | None:
-        with suppress(FileNotFoundError):
-            if (export.folder / image[0]).read() == image[1]:
-                return None
-        return f"{image[0]}: missing, or differs from {part.shard.path}"
-
-    if export.loose_images:
-        problems += filter(None, export.folder.each(fault, export.images(part)))
-    return [*problems, *_json_problems(export, [part] if export.sharded else [])]
+def _part_problems(release: Release, part: Part) -> list[str]:
+    """Of one shard, or else of the exported files that are made from it alone."""
+    exported = (problem for export in own_exports(release) for problem in export.problems(part))
+    return list(_shard_problems(release, part.shard)) or list(exported)
 
 
 def _shard_problems(release: Release, shard: Shard) -> Iterator[str]:
@@ -117,17 +97,3 @@ def _count_problems(release: Release) -> Iterator[str]:
             yield f"rejects.parquet: {rejected} rows, but the manifest says {counts.rejected}"
     except (OSError, pa.ArrowException):
         yield "rejects.parquet: missing or damaged"
-
-
-def _json_problems(export: CocoExport, parts: list[Part]) -> Iterator[str]:
-    """`parts` are all those of one file."""
-    documents = [export.documents(part) for part in parts]
-    for kind in export.kinds if parts else ():
-        path, expected = export.file(parts[0], kind), export.header(kind)
-        for name in ("images", "annotations"):
-            expected[name] = [entry for document in documents for entry in document[kind][name]]
-        try:
-            if json.loads((export.folder / path).read()) != expected:
-                yield f"{path}: differs from the shards"
-        except (FileNotFoundError, ValueError):
-            yield f"{path}: missing or damaged"

@@ -4,7 +4,6 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import pyarrow as pa
 
@@ -20,23 +19,26 @@ from factory.tally import Tally
 
 # A source sample's variants, each with the values of its row's further columns.
 Producer = Callable[[Sample], Iterable[tuple[Sample, Row]]]
+EXAMPLE = "example"  # beside the columns of a first variant: pictures for the report
+_built: dict[uuid.UUID, Producer] = {}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RowMaker:
-    """Everything that is done to one image, and that it could crash. Equal ones make equal rows."""
+    """Everything that is done to one image, and that it could crash."""
 
     settings: str
     device: str
-    reader: Reader = field(compare=False)
-    build: Callable[[str], Producer] = field(compare=False)
-    ignore_id: int = field(compare=False)
+    reader: Reader
+    build: Callable[[str], Producer]
+    ignore_id: int
+    identity: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def __call__(
         self, item: Row, fetched: Fetched | None = None, known: str | None = None
     ) -> tuple[Row | None, list[Row], Tally]:
         """Its part of the item's outcome, and the rows; neither if the item still has the hash `known`."""
-        produce, tally = _producer(self), Tally()
+        produce, tally = self._producer(), Tally()
         fetched = fetched or self.reader.fetch(item)
         if fetched.hash == known:
             return None, [], tally
@@ -56,11 +58,12 @@ class RowMaker:
         counts = {"rows": len(rows), "objects": sum(len(row["objects"]) for row in rows)}
         return {"source_hash": fetched.hash, "repairs": sorted(sample.notes), **counts}, rows, tally
 
-
-@lru_cache(1)
-def _producer(maker: RowMaker) -> Producer:
-    """Kept by the process, since a sandbox gets a new copy of the maker with each image."""
-    return maker.build(maker.device)
+    def _producer(self) -> Producer:
+        """Kept by the process, since a sandbox gets a new copy of the maker with each image."""
+        if self.identity not in _built:
+            _built.clear()
+            _built[self.identity] = self.build(self.device)
+        return _built[self.identity]
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ class UnitWorker:
                 due.append((item, before if before and not before["reason"] else None))
 
         clock = time.perf_counter()
-        ahead = self.make.reader.fetch_ahead(item for item, _ in due)
+        ahead = self.make.reader.fetch_ahead([item for item, _ in due])
         for (item, before), fetched in zip(due, ahead, strict=True):
             tally.count("read", 1, clock)
             outcome, rows = self._item(item, before, fetched, tally)
@@ -128,7 +131,10 @@ class UnitWorker:
         tally.add(spent)
         if before and made is None:
             return before | {"stamp": item["stamp"], "reused": True}, []
-        return outcome | (made or {}), rows
+        outcome |= made or {}
+        if example := rows[0].pop(EXAMPLE, None):
+            self.index.example(outcome).write(example)
+        return outcome, rows
 
     def _stamp(self, item: Row, reason: str | None) -> str:
         if reason in MISSING and not item["reason"]:  # it was listed, so it may come back just as it was

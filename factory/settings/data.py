@@ -6,15 +6,26 @@ from typing import Literal
 from factory.settings.fields import key
 
 MIN_SIDE = 16
+Layout = Literal[
+    "masks",
+    "coco",
+    "coco_panoptic",
+    "yolo",
+    "voc_boxes",
+    "voc_masks",
+    "parquet",
+    "release",
+    "video",
+    "images",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
 class InputSettings:
     path: str | None = key(None, "A folder or an annotation file, local or `s3://`.")
     images: str | None = key(None, "The image folder, where it is not evident.")
-    format: Literal["masks", "coco", "coco_panoptic", "images"] | None = key(
-        None, "The layout, where it is not evident."
-    )
+    format: Layout | None = key(None, "The layout, where it is not evident.")
+    every: int = key(1, "Of a video, take every this many frames.", ge=1)
     include: str | None = key(None, "A glob on each image's path inside the image folder, such as `*D.jpg`.")
     instances: Literal["labelled", "blobs"] = key(
         "labelled", "`blobs` presents each 8-connected region of a semantic mask as one object."

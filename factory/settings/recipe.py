@@ -12,6 +12,7 @@ from factory.settings.data import (
 )
 from factory.settings.detector import DetectorSettings
 from factory.settings.fields import key
+from factory.settings.finish import PluginSettings, SensorSettings
 from factory.settings.selection import SelectSettings, StyleSettings
 from factory.settings.translator import TranslatorSettings
 
@@ -19,9 +20,10 @@ from factory.settings.translator import TranslatorSettings
 @dataclass(frozen=True, kw_only=True)
 class OutputSettings:
     path: str | None = key(None, "The folder of releases, local or `s3://`. It is safe to share.")
-    formats: tuple[Literal["parquet", "coco"], ...] = key(
+    formats: tuple[Literal["parquet", "coco", "yolo", "yolo_seg", "masks"], ...] = key(
         ("parquet", "coco"), "What a release holds. Parquet is always written."
     )
+    report: bool = key(True, "Write `report.html`, which shows four of the source's photographs.")
     image_files: bool | None = key(None, "Write COCO's loose image files; by default up to 100,000 rows.")
     val_fraction: float = key(
         0.0,
@@ -83,6 +85,8 @@ class Recipe:
     translator: TranslatorSettings = key(TranslatorSettings, "The generator.")
     styles: StyleSettings = key(StyleSettings, "Candidates per image.")
     select: SelectSettings = key(SelectSettings, "The choice among them.")
+    sensor: SensorSettings = key(SensorSettings, "A further camera model; none by default.")
+    plugins: PluginSettings = key(PluginSettings, "Your own code.")
     detector: DetectorSettings = key(DetectorSettings, "The model that is trained to score a data set.")
     evaluation: EvaluationSettings = key(EvaluationSettings, "How a release is scored.")
     tune: TuneSettings = key(TuneSettings, "The search of `factory tune`.")

@@ -1,11 +1,16 @@
-"""`classes.txt`: the class names of a folder of masks."""
+"""`classes.txt` and its like: a text file of class names."""
 
 import re
 
 from factory.errors import InputError
 from factory.sources.classes import meaning_of
+from factory.sources.listing import visible_children
 from factory.storage import Location
 
+CLASS_LISTS = (
+    *("classes.txt", "class_names.txt", "classes.names", "obj.names"),
+    *("labelmap.txt", "class_dict.csv", "label_colors.txt", "colors.txt"),
+)
 HOW_TO_LIST = "write one name per line, that of mask id 0 first, or lines of `id name`"
 
 _NUMBERED_LINE = re.compile(r"(\d+)(?:\s*[:,;=]\s*|\s+)(\S.*)")
@@ -13,26 +18,38 @@ _HEADING = re.compile(r"(?:(?:id|index|names?|class(?:es)?|labels?|category|cate
 _COLUMN_BREAK = re.compile(r"[,;:=|\t]")
 
 
-def read_class_list(file: Location) -> dict[int, str]:
-    """Class names by mask id. Whatever might shift the ids is refused."""
+def class_list_in(folder: Location) -> Location | None:
+    names = {name.lower(): name for name in visible_children(folder)}
+    return next((folder / names[name] for name in CLASS_LISTS if name in names), None)
+
+
+def read_lines(file: Location) -> list[str]:
     try:
-        text = file.read().decode("utf-8-sig")
+        return [line.strip() for line in file.read().decode("utf-8-sig").rstrip().splitlines()]
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
-    lines = {number: line.strip() for number, line in enumerate(text.rstrip().splitlines(), 1)}
-    lines = {number: line for number, line in lines.items() if not line.startswith("#")}
+
+
+def read_class_list(file: Location) -> dict[int, str]:
+    """Class names by mask id."""
+    return {0: "background"} | read_names(file, lone_id=1)  # a lone class is what a binary mask marks
+
+
+def read_names(file: Location, lone_id: int = 0) -> dict[int, str]:
+    """Class names by id. Whatever might shift the ids is refused."""
+    lines = {number: line for number, line in enumerate(read_lines(file), 1) if not line.startswith("#")}
     matches = [_NUMBERED_LINE.fullmatch(line) for line in lines.values() if line]
     if all(matches):
         names = {int(match[1]): match[2] for match in matches if match}
         if len(names) < len(matches):
             raise InputError(f"{file} lists a mask id twice; give each id one line")
     else:
-        names = _by_position(file, lines)
+        names = _by_position(file, lines, lone_id)
     _refuse_columns(file, list(names.values()))
-    return {0: "background"} | dict(sorted(names.items()))
+    return dict(sorted(names.items()))
 
 
-def _by_position(file: Location, lines: dict[int, str]) -> dict[int, str]:
+def _by_position(file: Location, lines: dict[int, str], lone_id: int) -> dict[int, str]:
     for number, line in lines.items():
         if not line:
             raise InputError(f"{file}, line {number} is empty, so later ids are unclear; remove or name it")
@@ -41,13 +58,12 @@ def _by_position(file: Location, lines: dict[int, str]) -> dict[int, str]:
         raise InputError(f"{file}: {names[0]!r} looks like a heading; {HOW_TO_LIST}")
     if names[0] == "__ignore__":  # LabelMe's id -1
         del names[0]
-    # A lone class is what a binary mask marks.
-    return dict(enumerate(names, 1 if len(names) == 1 else 0))
+    return dict(enumerate(names, lone_id if len(names) == 1 else 0))
 
 
 def _refuse_columns(file: Location, names: list[str]) -> None:
     """A name may hold a comma or a number, but not all names, nor that of the background."""
-    all_broken = all(map(_COLUMN_BREAK.search, names))
+    all_broken = bool(names) and all(map(_COLUMN_BREAK.search, names))
     for name in names:
         bare = re.sub(r"[\W\d]+", " ", name)
         if all_broken or (meaning_of(name) is None and meaning_of(bare) is not None):

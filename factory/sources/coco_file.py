@@ -3,8 +3,8 @@
 import codecs
 import posixpath
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from factory.storage import Entry, Location
 T = TypeVar("T")
 Id = int | float | str
 Flag = bool | float | None
+MAX_NESTING = 100
 _ABSENT = msgspec.Raw(b"null")
 
 
@@ -61,6 +62,7 @@ class CocoFile:
     def __init__(self, file: Location) -> None:
         self.file = file
         data = file.read().removeprefix(codecs.BOM_UTF8)
+        too_deep = InputError(f"{file} nests values over {MAX_NESTING} levels deep; flatten them")
         try:
             outline = msgspec.json.decode(data, type=_Outline, strict=False)
         except msgspec.ValidationError as error:
@@ -68,6 +70,10 @@ class CocoFile:
             raise kind(f"{file} is not in COCO's format: {error}") from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(f"{file} is not JSON in UTF-8 ({error}); export it again") from None
+        except RecursionError:
+            raise too_deep from None
+        if _nesting([outline.info, outline.licenses]) > MAX_NESTING:
+            raise too_deep
         if outline.images is None or outline.annotations is None or outline.categories is None:
             raise NotCoco(f"{file} is not in COCO's format: it needs images, annotations and categories")
         self._images, self._annotations = outline.images, outline.annotations
@@ -115,16 +121,18 @@ class CocoFile:
         """A row for each listed image, and for each image id that only `grouped` annotations have."""
         files = FileFinder(folder)
         id_counts = Counter(id_key(image.id) for image in self._images)
-        by_name: dict[str, list[_Image]] = defaultdict(list)
+        by_name: dict[str, _Image] = {}
+        repeated = set()
         for image in self._images:
-            entry = files.find(image.file_name)
-            by_name[entry.path if entry else image.file_name].append(image)
-        for name, (image, *repeats) in by_name.items():
+            name = entry.path if (entry := files.find(image.file_name)) else image.file_name
+            if by_name.setdefault(name, image) is not image:
+                repeated.add(name)
+        for name, image in by_name.items():
             entry, key = files.find(name), id_key(image.id)
             problem = None
             if entry is None:
                 problem = files.why_missing(name, "missing_image")
-            elif repeats or id_counts[key] > 1:
+            elif name in repeated or id_counts[key] > 1:
                 problem = Reject("duplicate_image", f"{self.file} lists its name or id twice; list it once")
             annotations = grouped.get(key, ())
             yield Listed(name, entry, None, annotations, image.width or 0, image.height or 0, problem)
@@ -174,14 +182,25 @@ def id_key(id: Id) -> str:
 def parse_annotations(annotations: bytes, schema: type[T]) -> T:
     try:
         return msgspec.json.decode(annotations, type=schema, strict=False)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Reject("bad_annotation", f"among its annotations: {error}") from None
 
 
 def checked_class(id: Id, class_ids: Container[str]) -> str:
     if id_key(id) not in class_ids:
-        raise Reject("unknown_category", f"an annotation has category_id {id}, which `categories` lacks")
+        raise Reject("unknown_category", f"an object has the class id {id_key(id)}, which the classes lack")
     return id_key(id)
+
+
+def _nesting(values: list[Any]) -> int:
+    depth = 0
+    while values := [v for value in values if isinstance(value, list | dict) for v in _inner(value)]:
+        depth += 1
+    return depth
+
+
+def _inner(value: list[Any] | dict[str, Any]) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value
 
 
 def _caseless(path: str) -> str:

@@ -14,6 +14,7 @@ from factory.labels.geometry import clip_box
 from factory.labels.model import BACKGROUND, Instance, Labels, Mask, Size
 from factory.labels.rle import decode_mask, rasterise
 from factory.sources.coco_file import CocoFile, Flag, Id, checked_class, id_key, parse_annotations
+from factory.sources.fetching import Files
 from factory.sources.layout import Index, Parsed, Parser, RawLabels
 from factory.storage import Location
 
@@ -25,7 +26,7 @@ class _RunLengths(msgspec.Struct):
     counts: str | list[int] = ""
 
 
-class _Object(msgspec.Struct):
+class Annotation(msgspec.Struct):
     category_id: Id
     bbox: list[float] | None = None
     area: float | None = None
@@ -43,13 +44,17 @@ def index_instances(coco: CocoFile, images: Location) -> Index:
     # Maps drawn from a minority of the objects would be mostly void where it matters.
     dense = 0 < total <= 2 * shaped
     return Index(
-        images=images,
+        fetcher=Files(images),
         rows=coco.rows(images, grouped),
         parser=InstanceParser(dense),
         classes=coco.classes(),
-        kinds=frozenset({"boxes"} | ({"instances", "semantic", "panoptic"} if dense else set())),
+        kinds=instance_kinds(dense),
         credits=coco.credits,
     )
+
+
+def instance_kinds(dense: bool) -> frozenset[str]:
+    return frozenset({"boxes"} | ({"instances", "semantic", "panoptic"} if dense else set()))
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,16 @@ class InstanceParser(Parser):
     dense: bool
 
     def canonical(self, annotations: bytes) -> bytes:
-        return msgspec.json.encode(parse_annotations(annotations, list[_Object]))
+        return msgspec.json.encode(parse_annotations(annotations, list[Annotation]))
 
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
-        listed = parse_annotations(raw.annotations, list[_Object])
+        listed = parse_annotations(raw.annotations, list[Annotation])
+        for box in (each.bbox for each in listed if each.bbox and len(each.bbox) == 4):
+            if max(box) <= 1 and 0 < box[2] < 1 and 0 < box[3] < 1:
+                raise Reject("bad_annotation", f"the bbox {box} is in fractions; give it in pixels")
+        return self.parse_objects(listed, raw, class_ids)
+
+    def parse_objects(self, listed: list[Annotation], raw: RawLabels, class_ids: Container[str]) -> Parsed:
         shapes = (each.segmentation for each in listed)
         sizes = {shape.size[::-1] for shape in shapes if isinstance(shape, _RunLengths) and shape.size}
         size = raw.checked(raw.claimed or min(sizes, default=raw.sizes[0]))
@@ -79,7 +90,7 @@ class InstanceParser(Parser):
 
         return Parsed(size, build)
 
-    def _instance(self, listed: _Object, size: Size, raw: RawLabels) -> Instance | None:
+    def _instance(self, listed: Annotation, size: Size, raw: RawLabels) -> Instance | None:
         """The object, still without its class; None if nothing of it is in the image."""
         mask = _mask(listed, size)
         box, share = None, 1.0
@@ -87,8 +98,6 @@ class InstanceParser(Parser):
             if len(listed.bbox) != 4 or not all(map(math.isfinite, listed.bbox)):
                 raise Reject("bad_annotation", f"the bbox {listed.bbox} is not x, y, width and height")
             x, y, width, height = listed.bbox
-            if max(listed.bbox) <= 1 and 0 < width < 1 and 0 < height < 1:
-                raise Reject("bad_annotation", f"the bbox {listed.bbox} is in fractions; give it in pixels")
             box = clip_box((x, y, width, height), size)
             if box and box != (x, y, width, height):
                 raw.notes["box_clipped"] += 1
@@ -105,7 +114,7 @@ class InstanceParser(Parser):
         return Instance(BACKGROUND, box, float(area), bool(listed.iscrowd), mask)
 
 
-def _mask(listed: _Object, size: Size) -> Mask | None:
+def _mask(listed: Annotation, size: Size) -> Mask | None:
     shape, (width, height) = listed.segmentation, size
     try:
         if isinstance(shape, _RunLengths):

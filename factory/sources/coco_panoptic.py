@@ -13,6 +13,7 @@ from factory.labels.idmaps import IdMap, present_ids
 from factory.labels.model import Labels, Segment
 from factory.labels.panoptic import rgb_to_ids
 from factory.sources.coco_file import CocoFile, FileFinder, Flag, Id, checked_class, id_key, parse_annotations
+from factory.sources.fetching import Files
 from factory.sources.layout import Index, Listed, Parsed, Parser, RawLabels, blaming
 from factory.storage import Location
 
@@ -38,8 +39,7 @@ def index_panoptic(coco: CocoFile, images: Location, masks: Location) -> Index:
     classes = coco.classes()
     has_things = any(found.isthing for found in classes)
     return Index(
-        images=images,
-        masks=masks,
+        fetcher=Files(images, masks),
         rows=_with_masks(coco.rows(images, grouped), masks),
         parser=PanopticParser(),
         classes=classes,
@@ -56,7 +56,7 @@ class PanopticParser(Parser):
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
         (annotation,) = parse_annotations(raw.annotations, list[_Annotation])
         with blaming("its panoptic map"):
-            pixels = _segment_ids(raw.mask)
+            pixels = segment_ids(raw.mask)
         size = raw.checked((pixels.shape[1], pixels.shape[0]))
         listed = {segment.id: segment for segment in annotation.segments_info}
         if len(listed) < len(annotation.segments_info):
@@ -76,7 +76,7 @@ class PanopticParser(Parser):
         return Parsed(size, build)
 
 
-def _segment_ids(png: bytes) -> IdMap:
+def segment_ids(png: bytes) -> IdMap:
     colours = decode_image(png)
     return rgb_to_ids(colours) if colours.ndim == 3 else decode_ids(png)
 

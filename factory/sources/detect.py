@@ -1,40 +1,31 @@
 """Which layout a path holds, and where its splits are. Nothing is guessed between several candidates."""
 
-import logging
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from factory.errors import InputError
+from factory.release.manifest import is_release
 from factory.settings.data import InputSettings
-from factory.sources.class_list import HOW_TO_LIST
+from factory.sources.class_list import HOW_TO_LIST, class_list_in
 from factory.sources.coco_file import CocoFile, NotCoco
+from factory.sources.layout import Part, leave_out, paired_parts
 from factory.sources.listing import (
     LABEL_FOLDERS,
     SPLIT_WORD,
     UNSPLIT,
     child_named,
     is_image,
+    is_video,
     split_folders,
     split_of,
     visible_children,
+    wholly_split,
 )
+from factory.sources.parquet import is_parquet, parquet_layouts
+from factory.sources.releases import release_parts
+from factory.sources.voc import voc_layouts
+from factory.sources.yolo_layout import YAML, config_parts, read_config, yolo_layouts
 from factory.storage import Location, locate
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Part:
-    """One split of a source. `labels` is its mask folder or JSON file."""
-
-    format: str
-    images: Location
-    labels: Location | None = None
-    class_list: Location | None = None
-    coco: CocoFile | None = None
-    split: str = UNSPLIT
-    # The split as the source spells it, such as `val2017`.
-    spelling: str = ""
 
 
 def find_parts(settings: InputSettings, role: str, *, labelled: bool) -> list[Part]:
@@ -49,30 +40,45 @@ def find_parts(settings: InputSettings, role: str, *, labelled: bool) -> list[Pa
         raise InputError(f"{role}.images: {images} is not a folder")
 
     if path.is_file():
-        if not path.name.lower().endswith(".json"):
-            raise InputError(f"{role}.path: {path} is neither a folder nor a COCO JSON file")
-        parts = [_json_part(path)]
+        parts = _file_parts(path, role)
         if settings.format not in (None, "images", parts[0].format):
             raise InputError(f"{role}.format is {settings.format}, but {path} is {parts[0].format}")
-    elif settings.format == "images" or (settings.format is None and not labelled):
-        parts, images = _frame_parts(images or path), None
+    elif settings.format in (None, "release") and is_release(path):
+        parts = release_parts(path)
+    elif settings.format in ("images", "video") or (settings.format is None and not labelled):
+        parts, images = _frame_parts(images or path, settings.format), None
     else:
         parts = _labelled_parts(path, settings.format, role)
         if not parts:
             _refuse_unread_labels(path, role)
-            parts, images = _frame_parts(images or path), None
+            parts, images = _frame_parts(images or path, None), None
 
     if labelled and any(part.coco and part.coco.is_annotated for part in parts):
         # A split that withholds its labels would pass for one without objects.
         withheld = [part for part in parts if part.coco and not part.coco.is_annotated]
         parts = [part for part in parts if part not in withheld]
         for part in withheld:
-            _leave_out(part.labels)
+            leave_out(part.labels)
     splits = [part.split for part in parts]
     if len(set(splits)) < len(splits):
         names = ", ".join(part.spelling for part in parts if splits.count(part.split) > 1)
         raise InputError(f"{role}.path: {names} in {path} name the same split; point to one of them")
     return [replace(part, images=_image_folder(part, images, role, alone=len(parts) == 1)) for part in parts]
+
+
+def _file_parts(file: Location, role: str) -> list[Part]:
+    name, alone = file.name.lower(), frozenset({file.name})
+    if name.endswith(".json"):
+        return [_json_part(file)]
+    if name.endswith(YAML) and (config := read_config(file)):
+        return config_parts(file, config)
+    if is_parquet(name):
+        return [Part("parquet", file.parent, file, class_list_in(file.parent), members=alone)]
+    if is_video(name):
+        return [Part("video", file.parent, members=alone)]
+    raise InputError(
+        f"{role}.path: {file} is neither a folder nor a COCO JSON, a data.yaml, a Parquet file or a video"
+    )
 
 
 def panoptic_folder(file: Location) -> Location:
@@ -90,6 +96,8 @@ def _labelled_parts(folder: Location, format: str | None, role: str) -> list[Par
     unlabelled = []
     for name, split in split_folders(folder).items():
         inside = _layouts_in(folder / name, format)
+        if any(parts[0].format == "yolo" for parts in candidates):  # its data.yaml has named the splits
+            inside = [parts for parts in inside if parts[0].format != "yolo"]
         if inside:
             by_split += [replace(part, split=split, spelling=name) for part in _only(inside, folder, role)]
         elif SPLIT_WORD.fullmatch(name):
@@ -100,14 +108,10 @@ def _labelled_parts(folder: Location, format: str | None, role: str) -> list[Par
         else:
             candidates.append(by_split)
         for name in unlabelled:
-            _leave_out(folder / name)
+            leave_out(folder / name)
     if not candidates and format:
         raise InputError(f"{role}.format is {format}, but {folder} holds no such layout")
     return _only(candidates, folder, role) if candidates else []
-
-
-def _leave_out(split: Location | None) -> None:
-    log.warning("%s holds no labels, and is left out", split)
 
 
 def _only(candidates: list[list[Part]], folder: Location, role: str) -> list[Part]:
@@ -125,29 +129,25 @@ def _only(candidates: list[list[Part]], folder: Location, role: str) -> list[Par
 
 
 def _layouts_in(folder: Location, format: str | None) -> list[list[Part]]:
-    layouts = [] if format == "masks" else _json_layouts(folder)
-    masks = child_named(folder, "masks")
-    if masks and format in (None, "masks"):
-        class_list = child_named(folder, "classes.txt")
-        if class_list is None and split_of(folder.name):
-            class_list = child_named(folder.parent, "classes.txt")
+    def wanted(family: str) -> bool:
+        return format is None or format.startswith(family)
+
+    layouts = [
+        *(_json_layouts(folder) if wanted("coco") else ()),
+        *(yolo_layouts(folder) if wanted("yolo") else ()),
+        *(voc_layouts(folder, format) if wanted("voc") else ()),
+        *(parquet_layouts(folder) if wanted("parquet") else ()),
+    ]
+    if wanted("masks") and (masks := child_named(folder, "masks")):
+        class_list = class_list_in(folder) or (
+            class_list_in(folder.parent) if split_of(folder.name) else None
+        )
         if class_list:
-            layouts.append(_mask_parts(child_named(folder, "images") or folder / "images", masks, class_list))
+            images = child_named(folder, "images") or folder / "images"
+            layouts.append(paired_parts(Part("masks", images, masks, class_list)))
         elif not layouts:
             raise InputError(f"{folder} has no classes.txt; {HOW_TO_LIST}")
     return [parts for parts in layouts if format in (None, parts[0].format)]
-
-
-def _mask_parts(images: Location, masks: Location, class_list: Location) -> list[Part]:
-    splits = _wholly_split(masks)
-    if not splits:
-        return [Part("masks", images, masks, class_list)]
-    for name in split_folders(images).keys() - splits.keys():
-        _leave_out(images / name)
-    return [
-        Part("masks", images / name, masks / name, class_list, split=split, spelling=name)
-        for name, split in splits.items()
-    ]
 
 
 def _json_layouts(folder: Location) -> list[list[Part]]:
@@ -174,12 +174,18 @@ def _json_part(file: Location) -> Part:
     return Part(format, file.parent, file, coco=coco, spelling=word[0] if word else "")
 
 
-def _frame_parts(folder: Location) -> list[Part]:
+def _frame_parts(folder: Location, format: str | None) -> list[Part]:
+    """Without a format, a folder's videos or tables count only if it has no images."""
     top = child_named(folder, "images") or folder
+    if format is None and not any(is_image(entry.path) for entry in top.walk()):
+        if tables := parquet_layouts(folder):
+            return tables[0]
+        format = "video" if any(is_video(entry.path) for entry in top.walk()) else None
+    format = format or "images"
     return [
-        Part("images", child_named(top / name, "images") or top / name, split=split, spelling=name)
-        for name, split in _wholly_split(top).items()
-    ] or [Part("images", top)]
+        Part(format, child_named(top / name, "images") or top / name, split=split, spelling=name)
+        for name, split in wholly_split(top).items()
+    ] or [Part(format, top)]
 
 
 def _refuse_unread_labels(folder: Location, role: str) -> None:
@@ -193,16 +199,10 @@ def _refuse_unread_labels(folder: Location, role: str) -> None:
             is_sidecar = suffix.lower() in ("txt", "xml") and stem in stems
             if is_sidecar or suffix.lower() == "json" or name.lower() in LABEL_FOLDERS:
                 raise InputError(
-                    f"{role}.path: {place / name} looks like labels, but is neither COCO JSON nor images/ + "
-                    f"masks/ + classes.txt; convert it, or set {role}.format=images to go without labels"
+                    f"{role}.path: {place / name} looks like labels, but in no layout that is known; "
+                    f"YOLO's need a data.yaml or classes.txt. Convert them, "
+                    f"or set {role}.format=images to go without labels"
                 )
-
-
-def _wholly_split(folder: Location) -> dict[str, str]:
-    """A folder's split folders, provided that no image lies outside them."""
-    splits = split_folders(folder)
-    rest = (name for name in visible_children(folder) if name not in splits)
-    return {} if not splits or any(is_image(name) or (folder / name).is_dir() for name in rest) else splits
 
 
 def _image_folder(part: Part, given: Location | None, role: str, *, alone: bool) -> Location:

@@ -1,13 +1,13 @@
 """The table of a source's items, which the driver plans with and workers get rows of."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
 
 from factory.errors import Reject
-from factory.sources.layout import Listed
+from factory.sources.layout import Index, Listed
 from factory.sources.listing import is_included
 from factory.sources.reader import digest
 
@@ -21,6 +21,7 @@ SCHEMA = pa.schema(
         "annotations": pa.large_binary(),
         "width": pa.int64(),
         "height": pa.int64(),
+        "place": pa.string(),
         # Null unless the item is known to be broken.
         "reason": pa.string(),
         "detail": pa.string(),
@@ -29,12 +30,12 @@ SCHEMA = pa.schema(
 _ROWS_AT_ONCE = 10_000
 
 
-def item_batches(
-    rows: Iterable[Listed], split: str, signature: str, include: str | None
-) -> Iterator[pa.RecordBatch]:
+def item_batches(index: Index, split: str, signature: str, include: str | None) -> Iterator[pa.RecordBatch]:
     """One split's items by `source_id`. Sorting them here spares two copies of all annotations."""
-    included = (row for row in rows if is_included(row.source_id, include))
-    wanted = iter(sorted(included, key=lambda row: _printable(row.source_id)))
+    included = (row for row in index.rows if is_included(row.source_id, include))
+    wanted = iter(
+        included if index.is_sorted else sorted(included, key=lambda row: _printable(row.source_id))
+    )
     while items := [_item(row, split, signature) for row in itertools.islice(wanted, _ROWS_AT_ONCE)]:
         yield pa.record_batch(list(zip(*items, strict=True)), schema=SCHEMA)
 
@@ -47,10 +48,11 @@ def _item(row: Listed, split: str, signature: str) -> tuple[Any, ...]:
     mask = row.mask and _printable(row.mask.path)
     reason, detail = (problem.reason, _printable(problem.detail)) if problem else (None, None)
     state = repr((signature, [entry.stamp for entry in files], mask, row.width, row.height, reason))
+    place = row.place and _printable(row.place)
     annotations = row.annotations_json()
     stamp = digest(state.encode(), annotations)[:24]
     size = sum(entry.size for entry in files)
-    return source_id, split, size, stamp, mask, annotations, row.width, row.height, reason, detail
+    return source_id, split, size, stamp, mask, annotations, row.width, row.height, place, reason, detail
 
 
 def _printable(text: str) -> str:

@@ -1,17 +1,60 @@
 """What each layout supplies: an index of its items, and a parser of one item's labels."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 from factory.errors import Reject
 from factory.labels.model import Labels, Size
 from factory.sources.classes import SourceClass
+from factory.sources.fetching import Fetcher
+from factory.sources.listing import UNSPLIT, split_folders, wholly_split
 from factory.storage import Entry, Location
+
+if TYPE_CHECKING:
+    from factory.sources.coco_file import CocoFile
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One split of a source. `labels` is a folder or a file, and `members` picks among the images."""
+
+    format: str
+    images: Location
+    labels: Location | None = None
+    class_list: Location | None = None
+    coco: "CocoFile | None" = None
+    split: str = UNSPLIT
+    # The split as the source spells it, such as `val2017`.
+    spelling: str = ""
+    members: frozenset[str] | None = None
+    names: Mapping[int, str] = field(default_factory=dict)
+    boxes_only: bool = False
+    credits: dict[str, Any] = field(default_factory=dict)
+
+
+def paired_parts(whole: Part) -> list[Part]:
+    """A part for each split folder of its labels, or else itself."""
+    splits = wholly_split(whole.labels) if whole.labels else {}
+    if not splits or not whole.labels:
+        return [whole]
+    for name in split_folders(whole.images).keys() - splits.keys():
+        leave_out(whole.images / name)
+    return [
+        replace(whole, images=whole.images / name, labels=whole.labels / name, split=split, spelling=name)
+        for name, split in splits.items()
+    ]
+
+
+def leave_out(split: object) -> None:
+    log.warning("%s holds no labels, and is left out", split)
 
 
 class Listed(NamedTuple):
@@ -24,6 +67,7 @@ class Listed(NamedTuple):
     width: int = 0
     height: int = 0
     problem: Reject | None = None
+    place: str | None = None  # where its fetcher finds it, if not by its name
 
     def annotations_json(self) -> bytes:
         return b"[%b]" % b",".join(self.annotations)
@@ -57,6 +101,8 @@ class Parsed(NamedTuple):
 class Parser:
     """Subclasses are small and picklable, since every worker gets one."""
 
+    states_size = True  # whether its label files do
+
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
         """This base class stands for frames without labels."""
         return Parsed(raw.sizes[0], lambda ids, things: Labels())
@@ -68,11 +114,11 @@ class Parser:
 
 @dataclass(frozen=True, kw_only=True)
 class Index:
-    """One split of a source. `rows` can be gone through once."""
+    """One split of a source. `rows` can be gone through once; `is_sorted` keeps them in their order."""
 
-    images: Location
+    fetcher: Fetcher
     rows: Iterable[Listed]
-    masks: Location | None = None
+    is_sorted: bool = False
     parser: Parser = field(default_factory=Parser)
     classes: Sequence[SourceClass] = ()
     kinds: frozenset[str] = frozenset()

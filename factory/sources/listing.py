@@ -10,6 +10,8 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm", ".gif", ".jp2"),
     *(".heic", ".heif", ".avif", ".exr", ".dng"),
 )
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
+VARIANT = "#variant"  # in the name of an item that is a further variant of another
 LABEL_FOLDERS = ("masks", "labels", "annotations", "panoptic", "gt", "gtfine", "segmentationclass")
 UNSPLIT = "train"
 SPLIT_WORD = re.compile(
@@ -19,18 +21,27 @@ SPLIT_WORD = re.compile(
 _CLUTTER = re.compile(r"(^|/)(\.|__MACOSX(/|$)|@eaDir(/|$))")
 
 
+def _is_clutter(path: str) -> bool:
+    may_be = (
+        path[0] == "." or "/." in path or "__MACOSX" in path or "@eaDir" in path
+    )  # spares most the search
+    return may_be and _CLUTTER.search(path) is not None
+
+
 def visible_children(folder: Location) -> list[str]:
-    return [name for name in folder.children() if not _CLUTTER.search(name)]
+    return [name for name in folder.children() if not _is_clutter(name)]
 
 
 def child_named(folder: Location, name: str) -> Location | None:
-    """The file or folder of this lower-case name, however its own is capitalised."""
-    spellings = (folder / spelling for spelling in (name, name.capitalize(), name.upper()))
+    """The file or folder of this name, however its own is capitalised."""
+    spellings = (
+        folder / word for word in dict.fromkeys((name, name.lower(), name.capitalize(), name.upper()))
+    )
     return next((child for child in spellings if child.exists()), None)
 
 
 def list_files(folder: Location) -> dict[str, Entry]:
-    return {entry.path: entry for entry in folder.walk() if not _CLUTTER.search(entry.path)}
+    return {entry.path: entry for entry in folder.walk() if not _is_clutter(entry.path)}
 
 
 def list_images(folder: Location) -> list[Entry]:
@@ -39,6 +50,10 @@ def list_images(folder: Location) -> list[Entry]:
 
 def is_image(path: str) -> bool:
     return path.lower().endswith(IMAGE_SUFFIXES)
+
+
+def is_video(path: str) -> bool:
+    return path.lower().endswith(VIDEO_SUFFIXES)
 
 
 def is_included(source_id: str, pattern: str | None) -> bool:
@@ -61,3 +76,10 @@ def split_folders(folder: Location) -> dict[str, str]:
     splits = {name: split for name, split in named.items() if split and (folder / name).is_dir()}
     # Without a plain `train`, `val` or `test` beside it, `train_station` is just a place.
     return splits if any(map(SPLIT_WORD.fullmatch, splits)) else {}
+
+
+def wholly_split(folder: Location) -> dict[str, str]:
+    """A folder's split folders, provided that no image lies outside them."""
+    splits = split_folders(folder)
+    rest = (name for name in visible_children(folder) if name not in splits)
+    return {} if not splits or any(is_image(name) or (folder / name).is_dir() for name in rest) else splits

@@ -1,39 +1,62 @@
-"""The layout `images/` + `masks/` + `classes.txt`."""
+"""The layout `images/` + `masks/` + a class list. A mask holds class ids, or the classes' colours."""
 
-import re
-from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from factory.errors import InputError, Reject
-from factory.imaging import decode_ids
+from factory.imaging import decode_ids, decode_image
 from factory.labels.derive import from_blobs, from_semantic
-from factory.labels.idmaps import present_ids, replace_ids
+from factory.labels.idmaps import IdMap, present_ids, replace_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
-from factory.sources.class_list import HOW_TO_LIST, read_class_list
+from factory.labels.panoptic import rgb_to_ids
+from factory.sources.class_list import HOW_TO_LIST, read_class_list, read_lines
 from factory.sources.classes import SourceClass, meaning_of
-from factory.sources.layout import Index, Listed, Parsed, Parser, RawLabels, blaming
+from factory.sources.colour_table import read_colour_table
+from factory.sources.fetching import Files
+from factory.sources.layout import Index, Parsed, Parser, RawLabels, blaming
 from factory.sources.listing import list_images
-from factory.storage import Entry, Location
+from factory.sources.pairing import pair_up
+from factory.storage import Location
 
-_MASK_ENDING = re.compile(r"([_-]mask|\.jpe?g|\.png)$", re.I)
+VOC_VOID = 224 + (224 << 8) + (192 << 16)
+MOST_STRAY = 0.02  # of a mask's pixels; soft edges and slips of the brush stay below it
+_LOSSY = "lossy_mask", "its mask is a JPEG, which alters class ids; export it again as PNG"
 
 
 def index_masks(images: Location, masks: Location, class_list: Location, *, blobs: bool) -> Index:
-    names = read_class_list(class_list)
-    classes = [SourceClass(id, name, blobs, _meaning(id, name)) for id, name in names.items()]
-    if all(found.means is not None for found in classes):
-        raise InputError(f"{class_list} names no class; {HOW_TO_LIST}")
+    parser, classes = read_legend(class_list, blobs=blobs)
     return Index(
-        images=images,
-        masks=masks,
-        rows=_pairs(images, masks),
-        parser=MaskParser(blobs, binary=list(names) == [0, 1]),
+        fetcher=Files(images, masks),
+        rows=pair_up(list_images(images), list_images(masks), masks, ".png"),
+        parser=parser,
         classes=classes,
-        kinds=frozenset({"semantic", "panoptic"} | ({"boxes", "instances"} if blobs else set())),
+        kinds=mask_kinds(blobs),
     )
+
+
+def mask_kinds(has_objects: bool) -> frozenset[str]:
+    return frozenset({"semantic", "panoptic"} | ({"boxes", "instances"} if has_objects else set()))
+
+
+def read_legend(file: Location, *, blobs: bool) -> tuple["MaskParser", list[SourceClass]]:
+    """How to read the masks that this list or colour table describes, and their classes."""
+    parser: MaskParser
+    if table := read_colour_table(file, read_lines(file)):
+        names = {id: entry.name for id, entry in enumerate(table)}
+        parser = ColourParser(blobs, binary=False, colours=tuple(entry.colour for entry in table))
+    else:
+        names = read_class_list(file)
+        parser = MaskParser(blobs, binary=list(names) == [0, 1])
+    classes = mask_classes(names, blobs=blobs)
+    if all(found.means is not None for found in classes):
+        raise InputError(f"{file} names no class; {HOW_TO_LIST}")
+    return parser, classes
+
+
+def mask_classes(names: Mapping[int, str], *, blobs: bool) -> list[SourceClass]:
+    return [SourceClass(id, name, blobs, _meaning(id, name)) for id, name in names.items()]
 
 
 @dataclass(frozen=True)
@@ -43,30 +66,80 @@ class MaskParser(Parser):
     binary: bool
 
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
+        mask, meant = self._read(raw, class_ids)
+
+        def build(ids: Mapping[str, int], things: Container[int]) -> Labels:
+            known = {**ids, "background": BACKGROUND}
+            semantic = replace_ids(
+                mask, {value: known.get(id, VOID) for value, id in meant.items()}, np.uint16
+            )
+            return from_blobs(semantic) if self.blobs else from_semantic(semantic)
+
+        return Parsed((mask.shape[1], mask.shape[0]), build)
+
+    def _read(self, raw: RawLabels, class_ids: Container[str]) -> tuple[IdMap, dict[int, str]]:
+        """The mask, and the class id that each of its values stands for."""
         with blaming("its mask"):
             mask = decode_ids(raw.mask)
-        size = raw.checked((mask.shape[1], mask.shape[0]))
+        raw.checked((mask.shape[1], mask.shape[0]))
         values = present_ids(mask)
         white = 255 if values[-1] <= 255 else 65535
         if self.binary and _is_white_on_black(values, white):
             raw.notes["mask_thresholded"] += not set(values) <= {0, white}
             meant = {value: str(int(value > white // 2)) for value in values}
-        elif raw.mask.startswith(b"\xff\xd8"):
-            raise Reject("lossy_mask", "its mask is a JPEG, which alters class ids; export it again as PNG")
+        elif _is_jpeg(raw.mask):
+            raise Reject(*_LOSSY)
         else:
             meant = {value: str(value) for value in values}
         unknown = [value for value in values if meant[value] not in class_ids and value not in (255, white)]
         if unknown:
             remedy = "list every id there, that of id 0 on the first line"
             raise Reject(
-                "unknown_mask_id", f"its mask holds {unknown[:5]}, which classes.txt lacks; {remedy}"
+                "unknown_mask_id", f"its mask holds {unknown[:5]}, which the class list lacks; {remedy}"
             )
+        return mask, meant
 
-        def build(ids: Mapping[str, int], things: Container[int]) -> Labels:
-            semantic = replace_ids(mask, {value: ids.get(meant[value], VOID) for value in values}, np.uint16)
-            return from_blobs(semantic) if self.blobs else from_semantic(semantic)
 
-        return Parsed(size, build)
+@dataclass(frozen=True)
+class ColourParser(MaskParser):
+    colours: tuple[int, ...]  # by class id
+
+    def _read(self, raw: RawLabels, class_ids: Container[str]) -> tuple[IdMap, dict[int, str]]:
+        if _is_jpeg(raw.mask):
+            raise Reject(*_LOSSY)
+        with blaming("its mask"):
+            pixels = decode_image(raw.mask)
+        raw.checked((pixels.shape[1], pixels.shape[0]))
+        mask = rgb_to_ids(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
+        known = {0: "background", VOC_VOID: "void"} | {
+            colour: str(id) for id, colour in enumerate(self.colours)
+        }
+        values = present_ids(mask)
+        if strays := [value for value in values if value not in known]:
+            is_stray = np.isin(mask, strays)
+            if _has_inside(np.where(is_stray, mask, 0)) or is_stray.mean() > MOST_STRAY:
+                commonest = int(np.bincount(np.searchsorted(strays, mask[is_stray])).argmax())
+                colour = tuple(strays[commonest].to_bytes(3, "little"))
+                raise Reject("unknown_mask_id", f"its mask holds the colour {colour}; add that to the table")
+            raw.notes["stray_colours"] += 1
+        return mask, {value: known.get(value, "void") for value in values}
+
+
+def _has_inside(strays: IdMap) -> bool:
+    """A patch of one colour is a class that the table lacks, however small; an edge is only a line."""
+    corner = strays[2:, 2:]
+    return bool(
+        (
+            (corner > 0)
+            & (corner == strays[:-2, 2:])
+            & (corner == strays[2:, :-2])
+            & (corner == strays[:-2, :-2])
+        ).any()
+    )
+
+
+def _is_jpeg(data: bytes) -> bool:
+    return data.startswith(b"\xff\xd8")
 
 
 def _is_white_on_black(values: list[int], white: int) -> bool:
@@ -78,32 +151,3 @@ def _is_white_on_black(values: list[int], white: int) -> bool:
 def _meaning(id: int, name: str) -> int | None:
     meaning = meaning_of(name)
     return BACKGROUND if id == 0 and meaning is not None else meaning
-
-
-def _pairs(images: Location, masks: Location) -> Iterator[Listed]:
-    frames: dict[str, list[Entry]] = defaultdict(list)
-    for entry in list_images(images):
-        frames[_stem(entry)].append(entry)
-    drawn: dict[str, list[Entry]] = defaultdict(list)
-    for entry in list_images(masks):
-        stem = _stem(entry)
-        drawn[stem if stem in frames else _MASK_ENDING.sub("", stem)].append(entry)
-
-    for stem, sharing in frames.items():
-        found = drawn.pop(stem, [])
-        for image in sharing:
-            if not found:
-                yield Listed(image.path, image, problem=Reject("missing_mask", f"no {stem}.png in {masks}"))
-            elif len(found) > 1 or len(sharing) > 1:
-                files = ", ".join(sorted(entry.path for entry in (*sharing, *found)))
-                problem = Reject("ambiguous_pair", f"{files} share a name; leave one image and one mask")
-                yield Listed(image.path, image, problem=problem)
-            else:
-                yield Listed(image.path, image, found[0])
-    for orphans in drawn.values():
-        for mask in orphans:
-            yield Listed(mask.path, mask=mask, problem=Reject("missing_image", f"only {masks} has this name"))
-
-
-def _stem(entry: Entry) -> str:
-    return entry.path.rpartition(".")[0]

@@ -2,24 +2,25 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
 from factory.errors import Reject
-from factory.imaging import TURNS, decode_image, exif_orientation
+from factory.imaging import TURNS, decode_turned, is_colour
 from factory.isolation import guarded, is_wary
 from factory.labels.geometry import turn_labels_upright
 from factory.labels.model import Labels, Size
 from factory.sample import Sample
 from factory.settings.data import MIN_SIDE
+from factory.sources.fetching import Fetcher, Item
 from factory.sources.layout import Parser, RawLabels, blaming
-from factory.storage import Location
 
+FALSE_COLOUR = "false_colour"
 MISSING = ("missing_image", "missing_mask")
 
 
@@ -27,7 +28,7 @@ MISSING = ("missing_image", "missing_mask")
 class Fetched:
     """An item's bytes. `hash` covers its image and labels, but not their dates or numbering."""
 
-    item: Mapping[str, Any]
+    item: Item
     image: bytes
     mask: bytes
     hash: str
@@ -37,8 +38,7 @@ class Fetched:
 class SplitReader:
     """`scene_ids` and `published_ids` give the category id for each of the split's own class ids."""
 
-    images: Location
-    masks: Location | None
+    fetcher: Fetcher
     parser: Parser
     scene_ids: Mapping[str, int]
     published_ids: Mapping[str, int]
@@ -59,27 +59,29 @@ class Reader:
     drop_empty: bool
     label_frame: str
     fingerprint: str
+    gray_only: bool = False  # as brightness says nothing of heat in a false-colour frame
 
-    def read(self, item: Mapping[str, Any]) -> Sample:
+    def read(self, item: Item) -> Sample:
         return guarded(self._read, item)
 
-    def fetch_ahead(self, items: Iterable[Mapping[str, Any]]) -> Iterator[Fetched | None]:
-        """Each item's bytes, with the store's delays overlapped. `fetch` has to be asked about a None."""
+    def fetch_ahead(self, items: Sequence[Item]) -> Iterator[Fetched | None]:
+        """The bytes of items of one split. `fetch` has to be asked about a None."""
 
-        def attempt(item: Mapping[str, Any]) -> Fetched | None:
+        def attempt(item: Item) -> Fetched | None:
             with suppress(Reject):
-                return None if is_wary() else self.fetch(item)
+                return self.fetch(item)
             return None
 
-        return next(iter(self.splits.values())).images.each(attempt, items)
+        if is_wary() or not items:
+            return repeat(None, len(items))
+        return self.splits[items[0]["split"]].fetcher.each(attempt, items)
 
-    def fetch(self, item: Mapping[str, Any]) -> Fetched:
+    def fetch(self, item: Item) -> Fetched:
         split = self.splits[item["split"]]
         with blaming(item["source_id"]):
             if item["reason"]:
                 raise Reject(item["reason"], item["detail"])
-            image = _read(split.images / item["source_id"], "missing_image")
-            mask = _read(split.masks / item["mask"], "missing_mask") if split.masks else b""
+            image, mask = split.fetcher.fetch(item)
             annotations = split.parser.canonical(item["annotations"])
         context = f"{split.signature} {item['width']} {item['height']}".encode()
         return Fetched(item, image, mask, digest(image, mask, annotations, context))
@@ -88,19 +90,25 @@ class Reader:
         source_id = fetched.item["source_id"]
         notes: Counter[str] = Counter()
         with blaming(source_id):
-            image = decode_image(fetched.image)
+            image, orientation = decode_turned(fetched.image)
             _check_frame(image)
-            labels, scene = self._labels(fetched, (image.shape[1], image.shape[0]), notes)
+            if self.gray_only and is_colour(image):
+                raise Reject(
+                    FALSE_COLOUR, "it is in colour; export the camera's frames in gray, white for hot"
+                )
+            labels, scene = self._labels(fetched, (image.shape[1], image.shape[0]), orientation, notes)
             if self.drop_empty and not (labels.objects or (labels.panoptic and labels.panoptic.segments)):
                 raise Reject("empty", "it shows none of the kept classes, and drop_empty is set")
         return Sample(source_id, image, labels, scene, self.names, dict(+notes))
 
-    def _read(self, item: Mapping[str, Any]) -> Sample:
+    def _read(self, item: Item) -> Sample:
         return self.decode(self.fetch(item))
 
-    def _labels(self, fetched: Fetched, upright: Size, notes: Counter[str]) -> tuple[Labels, Labels]:
+    def _labels(
+        self, fetched: Fetched, upright: Size, orientation: int, notes: Counter[str]
+    ) -> tuple[Labels, Labels]:
         item, split = fetched.item, self.splits[fetched.item["split"]]
-        orientation = exif_orientation(fetched.image) if split.scene_ids else 1
+        orientation = orientation if split.scene_ids else 1
         stored = upright[::-1] if TURNS[orientation][0] else upright
         prefers_stored = self.label_frame == "stored"
         claimed = (item["width"], item["height"]) if item["width"] and item["height"] else None
@@ -108,7 +116,7 @@ class Reader:
         parsed = split.parser.parse(
             RawLabels(fetched.mask, item["annotations"], claimed, sizes, notes), split.scene_ids
         )
-        size_tells = stored != upright and bool(claimed or fetched.mask)
+        size_tells = stored != upright and bool(claimed or (fetched.mask and split.parser.states_size))
         notes["label_frame_assumed"] += orientation != 1 and not size_tells
         needs_turn = orientation != 1 and (prefers_stored if stored == upright else parsed.size == stored)
 
@@ -126,13 +134,6 @@ def digest(*parts: bytes) -> str:
         hasher.update(len(part).to_bytes(8, "little"))
         hasher.update(part)
     return hasher.hexdigest()
-
-
-def _read(file: Location, reason: str) -> bytes:
-    try:
-        return file.read()
-    except FileNotFoundError:
-        raise Reject(reason, f"{file} has gone since the source was listed") from None
 
 
 def _check_frame(image: NDArray[np.uint8]) -> None:

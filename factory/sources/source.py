@@ -1,6 +1,8 @@
 """Opening a source: its layout, classes and items, without reading any image."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,16 +15,24 @@ from factory.sources.bare import index_frames
 from factory.sources.classes import ClassTable, build_class_table
 from factory.sources.coco_instances import index_instances
 from factory.sources.coco_panoptic import index_panoptic
-from factory.sources.detect import Part, find_parts, panoptic_folder
+from factory.sources.credits import read_documents
+from factory.sources.detect import find_parts, panoptic_folder
+from factory.sources.fetching import Files
 from factory.sources.items import SCHEMA, item_batches
-from factory.sources.layout import Index
+from factory.sources.layout import Index, Part
 from factory.sources.masks import index_masks
+from factory.sources.parquet import index_parquet
 from factory.sources.reader import Reader, SplitReader, digest
+from factory.sources.releases import index_release
+from factory.sources.video import index_video
+from factory.sources.voc import index_voc_boxes, index_voc_masks
+from factory.sources.yolo import index_yolo
+from factory.storage import locate
 
 
 @dataclass(frozen=True)
 class Source:
-    """`items` has one row per item, sorted by `split` and `source_id`, which together identify it.
+    """`items` has one row per item, sorted by `split`; that and `source_id` identify it.
 
     `kinds` are the labels that it has, out of semantic, boxes, instances and panoptic.
     """
@@ -36,6 +46,19 @@ class Source:
     listed_names: frozenset[str]  # of all its classes, before any renaming
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A listing makes millions of objects and no cycles, which the collector would visit again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def open_source(
     settings: InputSettings,
     classes: ClassSettings,
@@ -65,7 +88,7 @@ def open_source(
     batches = (
         batch
         for split in sorted(indexes)
-        for batch in item_batches(indexes[split].rows, split, splits[split].signature, settings.include)
+        for batch in item_batches(indexes[split], split, splits[split].signature, settings.include)
     )
     items = pa.Table.from_batches(batches, SCHEMA)
     _check_usable(items, parts, settings, role)
@@ -74,36 +97,60 @@ def open_source(
     decisive = (ids, table.names, sorted(table.things), filters.drop_empty, settings.label_frame)
     fingerprint = digest(repr(decisive).encode())
     kinds = [index.kinds for index in indexes.values()]
+    credits = {key: value for index in indexes.values() for key, value in index.credits.items()}
+    if role == "source" and (documents := read_documents(locate(str(settings.path)))):
+        credits["documents"] = credits.get("documents", {}) | documents
     return Source(
-        format=parts[0].format if labelled else "images",
+        format=parts[0].format,
         categories=table.categories,
         kinds=frozenset.intersection(*kinds),
-        credits={key: value for index in indexes.values() for key, value in index.credits.items()},
+        credits=credits,
         items=items,
         listed_names=frozenset(found.name for found in table.scene),
         reader=Reader(
-            splits, table.names, table.things, filters.drop_empty, settings.label_frame, fingerprint
+            splits,
+            table.names,
+            table.things,
+            filters.drop_empty,
+            settings.label_frame,
+            fingerprint,
+            gray_only=role == "target",
         ),
     )
 
 
 def _index(part: Part, settings: InputSettings, role: str, *, labelled: bool) -> Index:
+    blobs = settings.instances == "blobs"
     if part.coco and not labelled:
-        return Index(images=part.images, rows=part.coco.rows(part.images, {}), credits=part.coco.credits)
+        return Index(
+            fetcher=Files(part.images), rows=part.coco.rows(part.images, {}), credits=part.coco.credits
+        )
     if part.coco and part.coco.is_panoptic:
         return index_panoptic(part.coco, part.images, panoptic_folder(part.coco.file))
     if part.coco:
         return index_instances(part.coco, part.images)
-    if labelled and part.labels and part.class_list:
-        return index_masks(part.images, part.labels, part.class_list, blobs=settings.instances == "blobs")
-    return index_frames(part.images, settings, role)
+    match part.format, labelled:
+        case "video", _:
+            return index_video(part, settings.every)
+        case "release", _:
+            return index_release(part, labelled=labelled)
+        case "parquet", _:
+            return index_parquet(part, labelled=labelled, blobs=blobs)
+        case "yolo", True:
+            return index_yolo(part)
+        case "voc_boxes", True:
+            return index_voc_boxes(part)
+        case "voc_masks", True:
+            return index_voc_masks(part, blobs=blobs)
+        case "masks", True if part.labels and part.class_list:
+            return index_masks(part.images, part.labels, part.class_list, blobs=blobs)
+    return index_frames(part, settings, role)
 
 
 def _split_reader(index: Index, table: ClassTable) -> SplitReader:
     meaning = (type(index.parser).__name__, vars(index.parser), [asdict(found) for found in index.classes])
     return SplitReader(
-        images=index.images,
-        masks=index.masks,
+        fetcher=index.fetcher,
         parser=index.parser,
         scene_ids={str(found.id): table.scene[found] for found in index.classes},
         published_ids={str(found.id): table.published[found] for found in index.classes},

@@ -119,6 +119,10 @@ class Location(ABC):
         """The checksum, without reading the file where the store vouches for it."""
         return self.sha256()
 
+    def expect(self) -> None:
+        """Say that this file will soon be read."""
+        return
+
     def each(self, request: Callable[[Value], Result], values: Iterable[Value]) -> Iterator[Result]:
         """Like `map`, but with several requests under way where the store is slow to answer."""
         return map(request, values)

@@ -62,6 +62,14 @@ class LocalPath(Location):
         with open(self.path, "rb", buffering=0) as stream:
             return stream.read()
 
+    def expect(self) -> None:
+        with suppress(OSError):
+            descriptor = os.open(self.path, os.O_RDONLY)
+            try:
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_WILLNEED)
+            finally:
+                os.close(descriptor)
+
     @contextmanager
     def writer(self) -> Iterator[BinaryIO]:
         with self._draft() as draft, open(draft, "wb") as stream:

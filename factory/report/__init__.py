@@ -1,0 +1,1 @@
+"""The pages that show a release, or a preview of one."""

@@ -1,0 +1,86 @@
+"""The sensor model, plugins, the Python API and the installed package."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+from factory import api
+from factory.errors import InputError
+from factory.recipe import shipped_recipes
+from factory.sample import Sample
+from factory.settings.finish import SensorSettings
+from factory.stages.sensor import through_sensor
+from tests.releases import latest, manifest, pixels, rows
+from tests.source_files import photo
+
+ROOT = Path(__file__).parents[1]
+
+
+def sensed(image, **settings):
+    return through_sensor(Sample("", image), SensorSettings(**settings), np.random.default_rng(0)).image
+
+
+def test_the_sensors_keys_mean_what_they_say():
+    flat, noisy = np.full((400, 400), 128, np.uint8), photo(size=(64, 64))[..., 0]
+    image = sensed(flat, noise=3, stripes=5, bits=16) / 257
+    assert (image.mean(0).std(), (image - image.mean(0)).std()) == pytest.approx((5, 3), rel=0.1)
+    assert np.abs(sensed(noisy, blur=2) - gaussian_filter(noisy / 1.0, 2, mode="mirror")).max() < 0.6
+    dull = (100 + 20 * np.random.default_rng(0).beta(2, 5, flat.shape)).astype(np.uint8)
+    linear, equalised = (sensed(dull, gain=gain, noise=1) for gain in ("linear", "equalised"))
+    assert np.ptp(linear) == 255 and linear.mean() < 115 and equalised.mean() == pytest.approx(128, abs=5)
+
+
+def test_plugins_paint_and_finish_and_an_edit_makes_the_rows_again(run, scenes, tmp_path):
+    file = Path(shutil.copy(ROOT / "examples/my_plugins.py", tmp_path))
+    keys = f"plugins.translator={file}:red_is_warm", f"plugins.stages={file}:dead_pixels", "styles.sample=5"
+    release = run(*keys)["release"]
+    assert manifest(release)["translator"]["preset"] == "red_is_warm"
+    assert 0 < np.mean([(pixels(row["image"]) == 0).mean() for row in rows(release)]) < 0.2
+    assert all(len(row["style"]) == 16 for row in rows(release))
+    assert run(*keys, "--dry-run")["plan"]["generate"] == 0
+    file.write_text(file.read_text().replace("< 0.001", "< 0.5"))
+    assert run(*keys, "--dry-run")["plan"]["generate"] == 6
+    file.write_text(file.read_text().replace(".astype(np.uint8)", ""))
+    assert "uint8" in run(*keys, "--dry-run", status=2)["error"]
+    assert "cannot be loaded" in run(f"plugins.stages={file}:absent", status=2)["error"]
+
+
+def test_the_api_takes_python_values_and_raises_our_errors(scenes):
+    found = api.inspect(
+        scenes, {"source.classes": ["car"], "classes.map": {"car": "차"}, "source.include": None}
+    )
+    assert [category["name"] for category in found["categories"]] == ["차"]
+    with pytest.raises(InputError, match="did you mean `seed`"):
+        api.run("rgb_to_thermal", {"sead": 1})
+
+
+def test_a_built_wheel_runs_outside_the_checkout(scenes, tmp_path):
+    for name in ("factory", "jobs"):
+        shutil.copytree(ROOT / name, tmp_path / "copy" / name)
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path / "copy")
+    options = (
+        "--quiet",
+        "--no-deps",
+        "--no-index",
+        "--no-build-isolation",
+        "--no-compile",
+        "--target",
+        tmp_path / "site",
+    )
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, tmp_path / "copy"], check=True)
+    assert sorted(file.stem for file in tmp_path.glob("site/factory/jobs/*.yaml")) == shipped_recipes()
+
+    installed = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "text": True}
+    assert "/site/" in subprocess.check_output(
+        [sys.executable, "-c", "import factory; print(factory)"], **installed
+    )
+    said = subprocess.check_output([sys.executable, ROOT / "examples/nightly.py", scenes, "out"], **installed)
+    assert said == f"published {latest(tmp_path / 'out')} 12 rows\n"
+    assert (latest(tmp_path / "out") / "report.html").is_file()

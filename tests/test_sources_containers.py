@@ -1,0 +1,82 @@
+"""Parquet files and videos."""
+
+import cv2
+import datasets
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from factory.errors import InputError
+from tests.source_files import encoded, opened, outcomes, photo, stripes, write
+
+
+def cells(*images, names=None):
+    return [
+        {"bytes": encoded(image), "path": name}
+        for image, name in zip(images, names or [None] * 9, strict=False)
+    ]
+
+
+def test_a_hugging_face_detection_set(tmp_path):
+    objects = {
+        "bbox": datasets.List(datasets.Value("float32")),
+        "category": datasets.ClassLabel(names=["a", "car"]),
+    }
+    features = datasets.Features(image=datasets.Image(), objects=datasets.Sequence(objects))
+    boxes = [{"bbox": [[1, 2, 3, 4]], "category": [1]}, {"bbox": [], "category": []}]
+    for split, names in (("train", ["z.png", "y.png"]), ("validation", ["same.png", "same.png"])):
+        columns = {"image": cells(photo(0), photo(1), names=names), "objects": boxes}
+        datasets.Dataset.from_dict(columns, features).to_parquet(
+            tmp_path / f"data/{split}-00000.parquet", batch_size=1
+        )
+    source = opened(tmp_path)
+    found = outcomes(source)
+    assert source.items["split"].to_pylist() == ["train", "train", "val", "val"]
+    assert list(found) == ["z.png", "y.png", "validation-00000/000000", "validation-00000/000001"]
+    assert [(found["z.png"].names[o.category_id], o.bbox) for o in found["z.png"].labels.objects] == [
+        ("car", (1, 2, 3, 4))
+    ]
+    assert np.array_equal(found["y.png"].image, photo(1)) and not found["y.png"].labels.objects
+    assert len(opened(tmp_path, labelled=False).items) == 4
+
+
+def test_plain_parquet_with_masks(tmp_path):
+    file = tmp_path / "my set.parquet"
+    pq.write_table(pa.table({"Image": [encoded(photo()), None], "mask": cells(stripes(1), stripes(1))}), file)
+    with pytest.raises(InputError, match=r"classes\.txt"):
+        opened(file)
+    sample, empty = outcomes(
+        opened(write(tmp_path, {"classes.txt": "background\ncar\n"}) / file.name)
+    ).values()
+    assert np.array_equal(sample.labels.semantic, stripes(1)) and empty == "unreadable"
+    file.write_bytes(file.read_bytes()[:-20])
+    with pytest.raises(InputError, match="not a whole Parquet file"):
+        opened(file)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("clip.MP4", "mp4v"), ("영상.avi", "MJPG")])
+def test_a_videos_frames_come_right_in_any_order(tmp_path, name, codec):
+    writer = cv2.VideoWriter(str(tmp_path / name), cv2.VideoWriter_fourcc(*codec), 25, (64, 48))
+    for number in range(200):
+        writer.write(
+            cv2.circle(
+                np.full((48, 64, 3), 90, np.uint8),
+                (6 + number % 50, 10 + number // 50 * 9),
+                4,
+                (255,) * 3,
+                -1,
+            )
+        )
+    writer.release()
+    write(tmp_path, {"broken.mov": "no video"})
+    reader, expected = cv2.VideoCapture(str(tmp_path / name)), []
+    while (frame := reader.read()[1]) is not None:
+        expected.append(frame[..., 1])
+    source = opened(tmp_path, labelled=False)
+    frames = [item for item in source.items.to_pylist() if not item["reason"]]
+    assert (source.format, len(frames), len(source.items)) == ("video", 200, 201)
+    for number in (0, 1, 7, 199, 130, 5, 131):
+        image = source.reader.read(frames[number]).image
+        assert np.array_equal(np.atleast_3d(image)[..., min(1, image.ndim - 2)], expected[number])
+    assert list(outcomes(opened(tmp_path / name, every=80))) == [f"{name}/{n:06d}" for n in (0, 80, 160)]

@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+
+from factory.errors import InputError
+from tests.source_files import HEIGHT, WIDTH, encoded, full_mask, only_sample, opened, outcomes, photo, write
+
+NAMES = "names:\n  0: car\n  1: no\n"
+BOX = "1 0.5 0.5 0.25 0.5\n"
+
+
+def items(source):
+    return [(item["split"], item["source_id"]) for item in source.items.to_pylist() if not item["reason"]]
+
+
+def labelled(tmp_path, text, config=NAMES):
+    files = {"data.yaml": f"train: images\n{config}", "images/a.png": photo(), "labels/a.txt": text}
+    return opened(write(tmp_path, files))
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"data.yaml": "path: ../datasets/x\ntrain: images/train\nval: images/val\ntest:\n"}, "{s}/{n}"),
+        ({"data.yaml": "train: ../train/images\nval: ../val/images\ntest: ../test/images\n"}, "{s}/../{n}"),
+        ({"set.yml": "TRAIN: C:\\data\\images\\train\nval: /content/data/images/val/\n"}, "{s}/{n}"),
+        ({"classes.txt": "car\r\nno\r\n"}, "{s}/{n}"),
+        ({"classes.txt": "car\nno\n"}, "{s}/../{n}"),
+    ],
+)
+def test_layouts_as_tools_write_them(tmp_path, files, expected):
+    files = {name: text if name.endswith("txt") else text + NAMES for name, text in files.items()}
+    for split, name in (("train", "a"), ("val", "b")):
+        place = "{s}/{k}/{n}" if ".." in expected else "{k}/{s}/{n}"
+        files[place.format(s=split, k="images", n=f"{name}.PNG")] = photo()
+        files[place.format(s=split, k="labels", n=f"{name}.txt")] = BOX
+    source = opened(write(tmp_path, files))
+    assert (source.format, items(source)) == ("yolo", [("train", "a.PNG"), ("val", "b.PNG")])
+    assert [(category.id, category.name) for category in source.categories] == [(1, "car"), (2, "no")]
+    assert [sample.labels.objects[0].bbox for sample in outcomes(source).values()] == [(15, 6, 10, 12)] * 2
+
+
+def test_lists_of_images_and_a_val_that_is_the_training_split(tmp_path):
+    files = {f"images/{name}.png": photo() for name in "abc"} | {f"labels/{name}.txt": BOX for name in "abc"}
+    files |= {"train.txt": "./images/a.png\n../../outside.png\n", "val.txt": "/old/place/images/b.png\n"}
+    write(tmp_path / "set", files | {"data.yaml": f"train: train.txt\nval: val.txt\n{NAMES}"})
+    write(tmp_path, {"outside.png": photo()})
+    assert items(opened(tmp_path / "set/data.yaml")) == [("train", "images/a.png"), ("val", "images/b.png")]
+    write(tmp_path / "set", {"data.yaml": f"train: images\nval: images\n{NAMES}"})
+    assert {split for split, _ in items(opened(tmp_path / "set"))} == {"train"}
+    write(tmp_path / "set", {"data.yaml": f"train: {tmp_path}\n{NAMES}"})
+    with pytest.raises(InputError, match="beside the data"):
+        opened(tmp_path / "set")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["\ufeff1 0.5 0.5 0.25 0.5\r\n\r\n", "1.0\t.5  5e-1 0.25 0.5 ", "# a car\n1 0.5 0.5 0.25 0.5 0.93"],
+)
+def test_a_line_as_people_save_it(tmp_path, text):
+    (found,) = only_sample(labelled(tmp_path, text)).labels.objects
+    assert (found.category_id, found.bbox, found.mask) == (2, (15, 6, 10, 12), None)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("1 20 12 10 12", "bad_annotation"),
+        ("1 0,5 0,5 0,25 0,5", "bad_annotation"),
+        ("1 0.5 0.5", "bad_annotation"),
+        ("1 nan 0.5 0.1 0.1", "bad_annotation"),
+        ("1 0 0 2e8 0 1 1", "bad_annotation"),
+        ("2 0.5 0.5 0.1 0.1", "unknown_category"),
+        (BOX.encode("utf-16"), "bad_annotation"),
+    ],
+)
+def test_unclear_lines_reject_their_image(tmp_path, text, reason):
+    assert outcomes(labelled(tmp_path, text)) == {"a.png": reason}
+
+
+def test_polygons_are_masks_but_turned_boxes_and_keypoints_are_not(tmp_path):
+    source = labelled(tmp_path, "0 0 0 0.5 0 0.5 0.5 0.25 0.5 0 0.5\n")
+    expected = np.zeros((HEIGHT, WIDTH), bool)
+    expected[:12, :20] = True
+    assert np.array_equal(full_mask(only_sample(source).labels.objects[0].mask, expected.shape), expected)
+    for text, config in (
+        ("0 .5 0 1 .5 .5 1 0 .5", NAMES),
+        ("0 .5 .5 1 1 .1 .1 .2 .2 .3 .3", f"{NAMES}kpt_shape: [3, 2]"),
+    ):
+        source = labelled(tmp_path, text, config)
+        (found,) = only_sample(source).labels.objects
+        assert (source.kinds, found.bbox, found.mask) == ({"boxes"}, (0, 0, WIDTH, HEIGHT), None)
+
+
+def test_labels_belong_to_the_upright_image(tmp_path):
+    source = labelled(tmp_path, "0 0.25 0.25 0.5 0.5")
+    write(tmp_path, {"images/a.png": encoded(photo(), "JPEG", orientation=6)})
+    assert only_sample(source).labels.objects[0].bbox == (0, 0, HEIGHT / 2, WIDTH / 2)
+
+
+def test_the_real_sample_has_its_files_boxes(data):
+    source = opened(data / "yolo")
+    for item in source.items.to_pylist():
+        sample = source.reader.read(item)
+        lines = np.loadtxt(data / f"yolo/labels/{item['split']}/{item['source_id'][:-3]}txt", ndmin=2)
+        boxes = np.array([found.bbox for found in sample.labels.objects]) / np.tile(
+            sample.image.shape[1::-1], 2
+        )
+        assert [found.category_id - 1 for found in sample.labels.objects] == lines[:, 0].tolist()
+        np.testing.assert_allclose(
+            np.c_[boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]], lines[:, 1:], atol=1e-4
+        )
