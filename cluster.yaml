@@ -22,6 +22,8 @@ available_node_types:
     resources: {CPU: 0}  # it plans and publishes, and must not be the node that an image crashes
     node_config:
       InstanceType: r7i.xlarge
+      # A profile of yours that may use the buckets, start EC2 instances, and iam:PassRole the workers' role.
+      IamInstanceProfile: {Name: dataset-factory-head}
       BlockDeviceMappings: &disk
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
   cpu:

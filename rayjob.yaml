@@ -5,6 +5,7 @@ kind: RayJob
 metadata:
   name: dataset-factory
 spec:
+  # With compute.device=gpu, the run starts the GPU group instead of the CPU group.
   entrypoint: >-
     python -m factory run rgb_to_thermal
     source.path=s3://BUCKET/rgb target.path=s3://BUCKET/thermal_frames output.path=s3://BUCKET/thermal

@@ -8,13 +8,17 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from factory.errors import FactoryError, Reject
 
 Result = TypeVar("Result")
 STRIKES = 2  # the first crash may have been the machine's fault
 MOST_IN_A_ROW = 10
+
+
+class _Died(Exception):
+    pass
 
 
 class Sandbox:
@@ -24,28 +28,38 @@ class Sandbox:
         self._pipe: Connection | None = None
         self._in_a_row = 0
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call(self, work: Callable[[], Result], prepare: Callable[[], None]) -> Result:
         for _ in range(STRIKES):
+            is_prepared = self._pipe is not None
             try:
-                pipe = self._pipe or self._start()
-                pipe.send_bytes(pickle.dumps((function, arguments)))
-                error, result = pipe.recv()
-            except (EOFError, ConnectionError):
+                if not is_prepared:
+                    self._start()
+                    self._ask(prepare)
+                    is_prepared = True
+                return self._ask(work)
+            except _Died:
                 self.close()
-                continue
-            self._in_a_row = 0
-            if error:
-                raise error
-            return result
         code = self._child.returncode
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         self._in_a_row += 1
-        if self._in_a_row == MOST_IN_A_ROW:
+        if not is_prepared or self._in_a_row == MOST_IN_A_ROW:
             raise FactoryError(
-                f"{MOST_IN_A_ROW} images in a row crashed their process ({cause}); "
-                "check the workers' memory and installation"
+                f"a worker crashes ({cause}) whatever the image; check its memory and its installation"
             )
         raise Reject("crashed", f"it crashed its process {STRIKES} times ({cause})")
+
+    def _ask(self, work: Callable[[], Result]) -> Result:
+        assert self._pipe
+        try:
+            self._pipe.send_bytes(pickle.dumps(work))
+            error, result = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            raise _Died from None
+        if error or result is not None:  # an image came through, rather than a preparation
+            self._in_a_row = 0
+        if error:
+            raise error
+        return result
 
     def close(self) -> None:
         if self._pipe:
@@ -53,7 +67,7 @@ class Sandbox:
             self._child.wait()
         self._pipe = None
 
-    def _start(self) -> Connection:
+    def _start(self) -> None:
         # Not `multiprocessing.Process`, which would import Ray's worker or the user's script again.
         self._pipe, theirs = Pipe()
         with theirs:
@@ -62,7 +76,6 @@ class Sandbox:
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 pass_fds=[theirs.fileno()],
             )
-        return self._pipe
 
 
 def serve(descriptor: int) -> None:
@@ -71,8 +84,7 @@ def serve(descriptor: int) -> None:
         while True:
             message = pipe.recv_bytes()
             try:
-                function, arguments = pickle.loads(message)
-                pipe.send((None, function(*arguments)))
+                pipe.send((None, pickle.loads(message)()))
             except Exception as error:
                 pipe.send((error, None))
 
@@ -102,6 +114,10 @@ def is_wary() -> bool:
     return _sandbox is not None
 
 
-def guarded(function: Callable[..., Result], *arguments: Any) -> Result:
-    """Call a function on one image. In a wary process, a crash is a reject."""
-    return _sandbox.call(function, *arguments) if _sandbox else function(*arguments)
+def _nothing() -> None:
+    pass
+
+
+def guarded(work: Callable[[], Result], prepare: Callable[[], None] = _nothing) -> Result:
+    """Do the work of one image. In a wary process a crash is a reject, unless it happens in `prepare`."""
+    return _sandbox.call(work, prepare) if _sandbox else work()

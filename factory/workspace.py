@@ -1,6 +1,7 @@
 """Where a recipe's results go."""
 
 from factory.errors import InputError
+from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.storage import Location, locate
 
@@ -23,6 +24,11 @@ def work_folder(recipe: Recipe) -> Location:
     if (output := locate(str(recipe.output.path))).parent == output:  # BUCKET.work may be a stranger's
         raise InputError(f"output.path: {output} has no room beside it; add a folder, or set work.path")
     return _apart_from_inputs(recipe, "work.path", locate(f"{output}.work"))
+
+
+def user_marker(work: Location, output: Location) -> Location:
+    """Says that the output's releases name models in the work folder, which several may share."""
+    return work / f"outputs/{digest(str(output))}"
 
 
 def input_paths(recipe: Recipe) -> dict[str, Location]:

@@ -13,6 +13,8 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from factory.errors import FactoryError, Reject
+from factory.isolation import guarded, sandboxed
 from factory.scenes import write_scenes
 from factory.storage import locate
 from tests.clusters import Cluster, end, holding
@@ -204,6 +206,15 @@ def test_an_image_that_crashes_its_process_is_the_only_reject(nodes, source, cal
     assert nodes.run(*keys).result()["status"] == "current" and crashes.read_text() == before
     fitted = nodes.run(*keys, f"target.path={tmp_path}/thermal/images", "translator.steps=4").result()
     assert fitted["translator"] and fitted["counts"]["rejected"] == 1
+
+
+def test_a_crash_that_no_image_caused_is_no_reject():
+    with sandboxed():
+        assert guarded(os.getpid) != os.getpid()
+        with pytest.raises(Reject, match="crashed"):
+            guarded(os.abort)
+        with pytest.raises(FactoryError, match="whatever the image"):
+            guarded(os.getpid, prepare=os.abort)
 
 
 @needs_mounts

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,6 +88,14 @@ def test_a_failed_pool_frees_its_cpus_while_its_error_lives(cluster):
 
     assert ray.get(ray.remote(num_cpus=2)(lambda: "free").remote(), timeout=60) == "free"
     assert held.value
+
+
+def test_a_pool_without_nodes_gives_up(cluster):
+    from factory.engine.data import _while_there_are
+
+    with pytest.raises(FactoryError, match="lost its workers"), pytest.MonkeyPatch.context() as patched:
+        patched.setattr("factory.engine.data.present", lambda gpu: 0)
+        next(_while_there_are(Workers(1, gpu=False, wait_minutes=0.01), map(time.sleep, [5])))
 
 
 def test_a_resumed_fit_equals_an_unbroken_one(tmp_path):

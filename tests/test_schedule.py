@@ -67,6 +67,7 @@ def test_a_cronjob_is_valid_and_carries_its_recipe(factory, tmp_path, monkeypatc
         (["--cron=@daily", "source.include=a\nb"], "line break"),
         (["--cron=@daily", f"source.include={'a' * 1000}"], "recipe file"),
         (["--cron=@daily", "--kubernetes=image", "work.path=/data"], "work.path"),
+        (["--cron=@daily", "--kubernetes=image", "plugins.stages=mine.py:stage"], "mine.py"),
         (["--cron=@daily", "--cluster=http://127.0.0.1:8265", "work.path=data"], "absolute"),
     ],
 )

@@ -80,3 +80,54 @@ def test_a_videos_frames_come_right_in_any_order(tmp_path, name, codec):
         image = source.reader.read(frames[number]).image
         assert np.array_equal(np.atleast_3d(image)[..., min(1, image.ndim - 2)], expected[number])
     assert list(outcomes(opened(tmp_path / name, every=80))) == [f"{name}/{n:06d}" for n in (0, 80, 160)]
+
+
+def test_a_16_bit_video_keeps_its_levels(tmp_path):
+    ramp = np.tile(np.arange(7000, 7064, dtype=np.uint16), (48, 1))
+    options = [cv2.VIDEOWRITER_PROP_DEPTH, cv2.CV_16U, cv2.VIDEOWRITER_PROP_IS_COLOR, 0]
+    writer = cv2.VideoWriter(
+        str(tmp_path / "raw.mkv"), cv2.CAP_FFMPEG, cv2.VideoWriter_fourcc(*"FFV1"), 9, (64, 48), options
+    )
+    writer.write(ramp)
+    writer.release()
+    (sample,) = outcomes(opened(tmp_path / "raw.mkv")).values()
+    assert len(np.unique(sample.image)) == 64
+
+
+def table(file, **columns):
+    pq.write_table(
+        pa.table({"image": [encoded(photo())], **{name: [cell] for name, cell in columns.items()}}), file
+    )
+    return file
+
+
+def test_boxes_that_may_be_corners_need_a_key_and_withheld_ones_are_no_negatives(tmp_path):
+    table(
+        tmp_path / "train-0.parquet",
+        objects={"bbox": [[2, 3, 12, 9]] * 5, "category": ["car"] * 5, "area": []},
+    )
+    table(tmp_path / "dev-0.parquet", objects={"bbox": [[20, 3, 30, 9]], "category": ["car"]})
+    table(tmp_path / "test-0.parquet", objects={"bbox": [], "category": []})
+    with pytest.raises(InputError, match=r"source\.boxes"):
+        opened(tmp_path)
+    source = opened(tmp_path, boxes="xyxy")
+    assert source.items["split"].to_pylist() == ["train", "val"]
+    assert [sample.labels.objects[0].bbox for sample in outcomes(source).values()] == [
+        (2, 3, 10, 6),
+        (20, 3, 10, 6),
+    ]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"bboxes": [[1, 1, 2, 2]]},
+        {"objects": "[]x"},
+        {"objects": {"boxes": [[1, 1, 2, 2]], "category": ["car"]}},
+        {"objects": {"bbox": [[1, 1, 2, 2]], "category": ["car", "bus"]}},
+        {"objects": [{"bbox": [1, 1, 2, 2], "category": ["car"]}]},
+    ],
+)
+def test_labels_in_another_form_are_refused_by_name(tmp_path, columns):
+    with pytest.raises(InputError, match=r"mine\.parquet.*`objects`"):
+        opened(table(tmp_path / "mine.parquet", **columns))

@@ -87,6 +87,7 @@ def painted(*colours):
         ("class_dict.csv", '\ufeffname,r,g,b\r\ncar, 128, 0, 0\r\n\r\n"road 2",0,128,64\r\n'),
         ("class_dict.csv", "class;B;G;R\ncar;0;0;128\nroad 2;64;128;0\n"),
         ("label_colors.txt", "128 0 0\tcar\n0 128 64\troad 2\n"),
+        ("class_dict.csv", "name,id,r,g,b\nbackground,0,0,0,0\ncar,1,128,0,0\nroad 2,2,0,128,64\n"),
         ("classes.txt", "car #800000\nroad 2 #008040\n"),
         ("classes.txt", "1 car (128, 0, 0)\n2 road 2 (0, 128, 64)\n"),
     ],
@@ -111,3 +112,25 @@ def test_a_stray_edge_is_void_but_a_stray_patch_is_a_missing_class(tmp_path):
     assert (found["edge.png"].labels.semantic == VOID).sum() == 10 and "stray_colours" in found[
         "edge.png"
     ].notes
+
+
+def test_each_listed_image_is_in_one_split_or_is_a_reject(tmp_path):
+    files = {f"JPEGImages/{name}.png": photo() for name in "abc"} | {
+        f"Annotations/{name}.xml": XML for name in "abc"
+    }
+    lists = {"ImageSets/Main/trainval.txt": "a\nb\ngone\n", "ImageSets/Main/Validation.txt": "b\n"}
+    found = opened(write(tmp_path, files | lists)).items.select(["split", "source_id", "reason"]).to_pylist()
+    expected = [("train", "a.png", None), ("train", "gone", "missing_image"), ("val", "b.png", None)]
+    assert [tuple(item.values()) for item in found] == expected
+
+
+def test_masks_that_lack_a_boxs_class_do_not_stand_in_for_it(tmp_path):
+    files = {
+        "JPEGImages/a.png": photo(),
+        "Annotations/a.xml": XML,
+        "classes.txt": "background\n자동차\n30 zone",
+    }
+    files |= {"SegmentationObject/a.png": stripes(1), "SegmentationClass/a.png": stripes(1)}
+    assert opened(write(tmp_path, files)).format == "voc_masks"
+    with pytest.raises(InputError, match="several sets of labels"):
+        opened(write(tmp_path, {"SegmentationClass/a.png": stripes(2)}))

@@ -109,3 +109,58 @@ def test_the_real_sample_has_its_files_boxes(data):
         np.testing.assert_allclose(
             np.c_[boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]], lines[:, 1:], atol=1e-4
         )
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (  # CVAT; the test frames have no labels
+            {
+                "obj.names": "car\nno",
+                "Train.txt": "data/obj/a.png\ndata/obj/b.png",
+                "valid.txt": "data/obj/b.png",
+            }
+            | {"Test.txt": "data/obj/c.png", "obj/c.png": photo(), "obj/a.txt": BOX, "obj/b.txt": BOX}
+            | {"obj/a.png": photo(), "obj/b.png": photo()},
+            [("train", "obj/a.png"), ("val", "obj/b.png")],
+        ),
+        (
+            {"data.yaml": f"train: Images\n{NAMES}", "Labels/license_1.txt": BOX, "Labels/train.txt": BOX}
+            | {"Images/license_1.png": photo(), "Images/train.png": photo(), "Labels/README.txt": "Hello"},
+            [("train", "license_1.png"), ("train", "train.png")],
+        ),
+        (  # labelImg
+            {"labels/train/classes.txt": "car\nno", "labels/train/a.txt": BOX, "images/train/a.png": photo()},
+            [("train", "a.png")],
+        ),
+    ],
+)
+def test_no_label_is_lost_and_no_image_is_in_two_splits(tmp_path, files, expected):
+    source = opened(write(tmp_path, files | {"camera.yaml": "names: [left]\n---\n"}))
+    assert items(source) == expected
+    assert [len(sample.labels.objects) for sample in outcomes(source).values()] == [1] * len(expected)
+
+
+@pytest.mark.parametrize("names", [["1 euro", "2 euro", "5 cent"], ["helmet", "none"]])
+def test_odd_names_are_classes_like_any_other(tmp_path, names):
+    sample = only_sample(
+        opened(write(tmp_path, {"classes.txt": "\n".join(names), "a.png": photo(), "a.txt": BOX}))
+    )
+    assert sample.names[sample.labels.objects[0].category_id] == names[1]
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        (
+            {"data.yaml": f"train: images\nval: images/val\n{NAMES}", "images/val/a.png": photo()},
+            "lies within",
+        ),
+        ({"classes.txt": "car", "images/train/a.png": photo(), "labels/a.txt": BOX}, "names match"),
+        ({"set/data.yaml": f"train: images\n{NAMES}", "set/images/a.png": photo()}, "data set's own folder"),
+        ({"train/_annotations.csv": "", "train/a.png": photo()}, "looks like labels"),
+    ],
+)
+def test_what_would_lose_labels_is_refused(tmp_path, files, words):
+    with pytest.raises(InputError, match=words):
+        opened(write(tmp_path, files))

@@ -76,8 +76,8 @@ def test_pruning_spares_what_readers_the_gate_and_kept_releases_need(run, factor
         file.touch()
         if number in release:
             named = [str(file.relative_to(work)), "../scenes", *[f"models/{model[1].name}"] * (number == 2)]
-            edit(release[number], models=named, created="2020-01-01T00:00:00+00:00")
-    edit(release[8], best="releases/000004", created="2999-01-01T00:00:00+00:00")
+            edit(release[number], models=named, finished="2020-01-01T00:00:00+00:00")
+    edit(release[8], best="releases/000004", finished="2999-01-01T00:00:00+00:00")
     edit(release[6], previous="releases/000004")  # the run that made the fifth died before it published
     factory("pin", release[2])
 
@@ -99,10 +99,12 @@ def test_pruning_spares_what_readers_the_gate_and_kept_releases_need(run, factor
     assert [number for number, file in model.items() if file.exists()] == [0, 1, 2, 4, 7, 8, 9]
     assert (tmp_path / "scenes").is_dir() and factory("verify", release[2])["status"] == "ok"
 
+    run(GRAY, f"output.path={tmp_path}/other", f"work.path={work}")
     factory("pin", release[2], "--remove")
     assert factory("prune", output, "--keep=4")["deleted"] == []
     copy = shutil.copytree(output, tmp_path / "copy")
     assert factory("prune", copy, "--keep=1")["deleted"] == [f"{copy}/releases/000002"]
+    assert factory("prune", output, "--keep=1", "--dry-run")["deleted"] == [str(release[2])], "work is shared"
     assert factory("promote", release[2])["release"].endswith("000009")
 
 

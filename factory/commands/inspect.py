@@ -54,7 +54,7 @@ class _Problems:
 
 
 def _source(source: Source, console: Console) -> Result:
-    images: Counter[int] = Counter()
+    images, objects = Counter[tuple[int, str]](), Counter[tuple[int, str]]()
     rejects, repairs = _Problems(), _Problems()
     with (
         console.progress("Reading", len(source.items), "images") as show,
@@ -67,8 +67,9 @@ def _source(source: Source, console: Console) -> Result:
                 if isinstance(found, Reject):
                     rejects.add(found.reason, found.detail)
                     continue
-                images.update(found[0])
-                for note in found[1]:
+                images.update((id, item["split"]) for id in found[0])
+                objects.update((id, item["split"]) for id in found[1])
+                for note in found[2]:
                     repairs.add(note, item["source_id"])
             show(done := done + len(items))
 
@@ -76,36 +77,51 @@ def _source(source: Source, console: Console) -> Result:
         entry["values"]: entry["counts"] for entry in pc.value_counts(source.items["split"]).to_pylist()
     }
     rejected = sum(entry["count"] for entry in rejects.kinds.values())
+    categories: list[dict[str, Any]] = [
+        asdict(category)
+        | {"images": sum(images[category.id, split] for split in splits)}
+        | {
+            "splits": {
+                s: {"images": images[category.id, s], "objects": objects[category.id, s]} for s in splits
+            }
+        }
+        for category in source.categories
+    ]
+    kinds = ("images", "objects") if "boxes" in source.kinds else ("images",)
+    table: list[list[Any]] = [["id", "class", *(f"{split} {kind}" for split in splits for kind in kinds)]]
+    table += [
+        [c["id"], c["name"], *(c["splits"][s][kind] for s in splits for kind in kinds)] for c in categories
+    ]
     data = {
         "kind": "source",
         "format": source.format,
         "labels": sorted(source.kinds),
         "counts": {"read": done, "usable": done - rejected, "rejected": rejected},
         "splits": splits,
-        "categories": [asdict(category) | {"images": images[category.id]} for category in source.categories],
+        "categories": categories,
         "rejects": dict(rejects.kinds),
         "repairs": dict(repairs.kinds),
     }
     lines = [
         f"A source in the {source.format} layout: {done} items, {done - rejected} usable",
         *_summary(data),
-        columns([("id", "class", "images"), *((c.id, c.name, images[c.id]) for c in source.categories)]),
+        columns(table),
         *rejects.lines("Rejected"),
         *repairs.lines("Repaired"),
     ]
     return Result(data, "\n".join(lines))
 
 
-def _look(reader: Reader, item: dict[str, Any]) -> tuple[set[int], list[str]] | Reject:
-    """The categories that an item shows, and the repairs that it needed."""
+def _look(reader: Reader, item: dict[str, Any]) -> tuple[set[int], list[int], list[str]] | Reject:
+    """The categories that an item shows, those of its objects, and the repairs that it needed."""
     try:
         sample = reader.read(item)
     except Reject as reject:
         return Reject(reject.reason, reject.detail)  # without the traceback, which holds the image
-    shown = {instance.category_id for instance in sample.labels.objects}
+    shown = set(objects := [instance.category_id for instance in sample.labels.objects])
     if sample.labels.semantic is not None:
         shown.update(present_ids(sample.labels.semantic))
-    return shown, list(sample.notes)
+    return shown, objects, list(sample.notes)
 
 
 def _release(release: Release) -> Result:
@@ -130,7 +146,12 @@ def _release(release: Release) -> Result:
     ]
     if not release.is_whole():
         lines.append("Some shards are missing or cut short; `factory verify` names them.")
-    return Result(data | {"whole": release.is_whole()}, "\n".join(lines))
+    command = shlex.join(["factory", "verify", str(release.folder)])
+    if (report := release.folder / "report.html").is_file():
+        lines.append(f"Pictures, and counts by class and size: {report}")
+    return Result(
+        data | {"whole": release.is_whole(), "next": command}, "\n".join([*lines, f"Next: {command}"])
+    )
 
 
 def _summary(data: dict[str, Any]) -> list[str]:

@@ -12,7 +12,7 @@ from factory.pipeline.origins import own_folders
 from factory.release.history import read_history
 from factory.release.manifest import MANIFEST, Release, latest_release, named_release
 from factory.storage import Location, locate
-from factory.workspace import work_folder
+from factory.workspace import user_marker, work_folder
 
 _MODEL = re.compile(r"models/[0-9a-f]{64}\.safetensors|detectors/[0-9a-f]{24}")
 
@@ -32,9 +32,11 @@ def prune(output: str, keep: int, grace_hours: float, console: Console, dry_run:
         reasons = history.reasons_to_keep(keep, grace, now)
         releases, refused = [*history.published, *history.unlinked], _refused(work, folder)
         old = [release for release in releases[::-1] if release.name not in reasons]
-        old += [release for release in refused[keep:] if now - release.created >= grace]
+        old += [release for release in refused[keep:] if now - release.finished >= grace]
         kept = [release for release in (*releases, *refused) if release not in old]
-        models = sorted(_models(old) - _models(kept))
+        marker = user_marker(work, folder)
+        is_shared = bool(set(marker.parent.children()) - {marker.name})
+        models = [] if is_shared else sorted(_models(old) - _models(kept))
         doomed = [*(release.folder for release in old), *history.unfinished]
         doomed += [path for name in models for path in _model_files(work, name) if path.exists()]
         for path in [] if dry_run else doomed:
@@ -53,7 +55,7 @@ def _refused(work: Location, output: Location) -> list[Release]:
     """This output's, the newest first."""
     found = filter(None, (named_release(work, f"refused/{name}") for name in (work / "refused").children()))
     own = (release for release in found if release.manifest.recipe["output"]["path"] == str(output))
-    return sorted(own, key=lambda release: release.created, reverse=True)
+    return sorted(own, key=lambda release: release.finished, reverse=True)
 
 
 def _models(releases: Iterable[Release]) -> set[str]:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 
 from cronsim import CronSim, CronSimError
@@ -49,7 +50,7 @@ def schedule(
     else:
         command = ["python" if kubernetes else sys.executable, "-m", "factory", *words]
     if kubernetes:
-        text = cron_job(paths["output.path"].name, times, command, kubernetes)
+        text = cron_job(paths["output.path"].name, times, command, kubernetes, submits=bool(cluster))
     else:
         text = crontab_line(times, command, log)
     return Result({"status": "scheduled", "schedule": times, "command": command, "text": text}, text)
@@ -77,9 +78,9 @@ def _paths(recipe: Recipe) -> dict[str, Location]:
 
 def _refuse_paths_of_this_machine(recipe: Recipe, paths: dict[str, Location], *, mounted: bool) -> None:
     """A cluster may have mounts, which a run checks. A bare pod's disk ends with the pod."""
-    for key, path in paths.items():
-        section, name = key.split(".")
-        given = getattr(getattr(recipe, section), name)
-        if given and not locate(given).is_remote and not (mounted and given.startswith("/")):
+    given = [(key, attrgetter(key)(recipe)) for key in paths]
+    given += [("plugins", path) for path in (recipe.plugins.translator, *recipe.plugins.stages)]
+    for key, path in given:
+        if path and not locate(path).is_remote and not (mounted and path.startswith("/")):
             remedy = "s3://, or an absolute path that every node mounts" if mounted else "s3://"
             raise InputError(f"{key}: the scheduled run will not find {path}; use {remedy}")

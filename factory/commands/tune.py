@@ -65,7 +65,7 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
             from factory.engine.tune import search
 
             with console.progress("Searching", settings.tune.trials, "trials") as show:
-                search(trial, space, start, record, workers, show)
+                search(trial, space, start, record, workers, show, session)
         best = record.best()
         if best is None:
             raise FactoryError(f"every trial failed; the logs in {work / 'logs'} say why")

@@ -1,23 +1,29 @@
 """Streaming units of work through Ray Data."""
 
 import pickle
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Any, TypeVar
 
 import pyarrow as pa
 import ray.data
 from ray.exceptions import RayError
 
+from factory.engine.capacity import present
 from factory.engine.failures import explain
 from factory.engine.session import Workers
 from factory.engine.sight import Sight
+from factory.errors import FactoryError
 from factory.isolation import is_wary, set_wary
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
+LOOK_SECONDS = 2.0
 RETRIES = 5  # Ray's default is no limit, so a unit that crashes its process would loop for ever
 
 
@@ -61,7 +67,8 @@ def map_units(
         max_task_retries=RETRIES,
     )
     try:
-        for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        batches = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+        for batch in _while_there_are(workers, batches):
             yield from _unpacked(batch)
     except RayError as error:
         raise explain(error) from error
@@ -71,6 +78,38 @@ def map_units(
             if name.startswith(pool):
                 with suppress(ValueError):  # it has just ended by itself
                     ray.kill(ray.get_actor(name))
+
+
+def _while_there_are(workers: Workers, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Ray Data would wait for ever for nodes that are gone, and the run would keep its claim."""
+    arrivals: SimpleQueue[pa.Table | BaseException | None] = SimpleQueue()
+
+    def receive() -> None:
+        try:
+            for batch in batches:
+                arrivals.put(batch)
+            arrivals.put(None)
+        except BaseException as error:
+            arrivals.put(error)
+
+    Thread(target=receive, daemon=True).start()
+    seen = time.monotonic()
+    while True:
+        try:
+            arrival = arrivals.get(timeout=LOOK_SECONDS)
+        except Empty:
+            seen = time.monotonic() if present(workers.gpu) else seen
+            if time.monotonic() - seen > 60 * workers.wait_minutes:
+                raise FactoryError(
+                    "the cluster has lost its workers, and none came within compute.wait_minutes; "
+                    "the same command resumes"
+                ) from None
+            continue
+        if arrival is None:
+            return
+        if isinstance(arrival, BaseException):
+            raise arrival
+        yield arrival
 
 
 def stream(loaders: Sequence[Callable[[], Iterable[Result]]]) -> Iterator[Result]:

@@ -1,5 +1,6 @@
 """One command's use of Ray, which starts only if there is work for it."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -42,6 +43,7 @@ class Workers:
     gpu: bool
     most: int | None = None
     sight: Sight = field(default_factory=Sight)
+    wait_minutes: float = math.inf  # for a pool that has lost them all
 
 
 class Job(Protocol):
@@ -107,7 +109,11 @@ class Session(Claim):
                 "change compute.device, or add such a node type"
             )
         count = min(count, most or count)
-        return Workers(count, gpu, count) if self._is_private else Workers(count, gpu, most, self._sight)
+        return (
+            Workers(count, gpu, count)
+            if self._is_private
+            else Workers(count, gpu, most, self._sight, self.compute.wait_minutes)
+        )
 
     def map(
         self,
@@ -179,6 +185,7 @@ class Session(Claim):
         if not self._is_private:
             from factory.engine.nodes import on_other_nodes
 
+            self.confirm()
             self._stack.enter_context(self._sight.witnessed())
             on_other_nodes(self._sight.check)
 

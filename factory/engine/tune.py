@@ -12,6 +12,7 @@ from ray.tune.search.optuna import OptunaSearch
 
 from factory.engine.failures import explain
 from factory.engine.session import Workers
+from factory.storage import Claim
 from factory.tuning.record import Record, Try
 from factory.tuning.space import Range
 from factory.tuning.trial import Trial
@@ -26,6 +27,7 @@ def search(
     record: Record,
     workers: Workers,
     show: Callable[[int], None],
+    claim: Claim,
 ) -> None:
     """Add tries to `record` until it has as many as the recipe asks. The first is `start`."""
     searcher = OptunaSearch(
@@ -59,7 +61,7 @@ def search(
             name="ray",
             storage_path=state.name,
             verbose=0,
-            callbacks=[_Recorder(record, show)],
+            callbacks=[_Recorder(record, show, claim)],
             failure_config=tune.FailureConfig(max_failures=1),  # its node may have gone
         ),
     )
@@ -85,8 +87,8 @@ def _run(point: dict[str, float], trial: Trial, workers: Workers) -> None:
 
 
 class _Recorder(tune.Callback):
-    def __init__(self, record: Record, show: Callable[[int], None]) -> None:
-        self.record, self.show = record, show
+    def __init__(self, record: Record, show: Callable[[int], None], claim: Claim) -> None:
+        self.record, self.show, self.claim = record, show, claim
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Ray Tune saves its callbacks, and a progress bar cannot be saved."""
@@ -102,5 +104,6 @@ class _Recorder(tune.Callback):
         self._add(Try(trial.config, 0, None))
 
     def _add(self, finished: Try) -> None:
+        self.claim.confirm()
         self.record.add(finished)
         self.show(len(self.record.tries))

@@ -80,7 +80,7 @@ class Export(ABC):
         return read_rows(self.release.folder / part.shard.path, list(columns))
 
     def _write(self, file: File) -> None:
-        (self.folder / file[0]).write(file[1])
+        (self.folder / file[0]).write_in_place(file[1])
 
     def _difference(self, file: File) -> str | None:
         with suppress(FileNotFoundError):

@@ -15,6 +15,8 @@ from factory.labels.model import Box, Instance, Labels, Mask, Panoptic, Size
 from factory.sample import Sample
 from factory.settings.data import GeometrySettings
 
+_SLACK = 1e-6  # for the rounding of a sum that ends on the edge
+
 
 def scale(sample: Sample, settings: GeometrySettings) -> Sample:
     """The part of a recipe's geometry that all variants of an image share."""
@@ -74,18 +76,20 @@ def turn_labels_upright(labels: Labels, stored: Size, orientation: int) -> Label
 
 def clip_box(box: Box, size: Size) -> Box | None:
     """The part of a box inside an image, or None. A box that lies inside keeps its numbers exactly."""
+    x, y, width, height = box
+    if 0 <= x < x + width - _SLACK <= size[0] and 0 <= y < y + height - _SLACK <= size[1]:
+        return box
     x, width = _clip_span(box[0], box[2], size[0])
     y, height = _clip_span(box[1], box[3], size[1])
     return (x, y, width, height) if width > 0 and height > 0 else None
 
 
 def _clip_span(start: float, length: float, limit: int) -> tuple[float, float]:
-    slack = 1e-6  # for the rounding of a sum that ends on the edge
     if start < 0:
         start, length = 0.0, length + start
-    if start + length > limit + slack:
+    if start + length > limit + _SLACK:
         length = limit - start
-    return start, length if length > slack else 0.0
+    return start, length if length > _SLACK else 0.0
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,14 @@
 """A mask as one polygon."""
 
+from collections import defaultdict
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from factory.labels.model import Mask
+
+ANCHORS = 64  # of the largest ring's corners, to which a bridge may lead
 
 
 def outline(mask: Mask) -> NDArray[np.int64]:
@@ -14,10 +18,14 @@ def outline(mask: Mask) -> NDArray[np.int64]:
     traced = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
     rings = [_without_repeats((ring[:, 0].astype(np.int64) + 1) // 2) for ring in traced]
     whole, *others = sorted(rings, key=len, reverse=True)
+    anchors = np.arange(0, len(whole), len(whole) // ANCHORS + 1)
+    hung: dict[int, list[NDArray[np.int64]]] = defaultdict(list)
     for ring in others:
-        start = int(np.abs(whole - ring.mean(0)).sum(1).argmin())
+        start = int(anchors[np.abs(whole[anchors] - ring[0]).sum(1).argmin()])
         ring = np.roll(ring, -int(np.abs(ring - whole[start]).sum(1).argmin()), 0)
-        whole = np.concatenate([whole[: start + 1], ring, ring[:1], whole[start:]])
+        hung[start] += [ring, ring[:1], whole[start : start + 1]]
+    if hung:
+        whole = np.concatenate([part for at in range(len(whole)) for part in (whole[at : at + 1], *hung[at])])
     # Closed, so that a rectangle's four corners do not pass for a turned box.
     return np.concatenate([whole, whole[:1]]) + np.array([mask.left, mask.top])
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from factory.engine.session import Session
 from factory.evaluation.feeds import Feed, Piece, source_feed
 from factory.evaluation.real import Prints
-from factory.release.tables import read_table, write_table
+from factory.release.tables import read_kept, write_table
 from factory.seeds import digest
 from factory.sources import Reader
 from factory.tally import Tally
@@ -25,7 +25,7 @@ def refuse_copies(session: Session, prints: Prints, feed: Feed) -> None:
 def refuse_copies_among(session: Session, prints: Prints, name: str, reader: Reader, items: pa.Table) -> None:
     """The same for a source, of which few items change from one run to the next."""
     record = session.work / f"checked/{digest(prints.key, name, reader.fingerprint)}.parquet"
-    passed = read_table(record)["item"] if record.is_file() else pa.array([], pa.string())
+    passed = kept["item"] if (kept := read_kept(record)) else pa.array([], pa.string())
     marks = pc.binary_join_element_wise(items["source_id"], items["stamp"], "/")
     if len(due := items.filter(pc.invert(pc.is_in(marks, passed)))):
         _search(session, prints, source_feed(name, reader, due))

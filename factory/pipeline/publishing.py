@@ -14,6 +14,7 @@ from factory.release.publish import Publisher
 from factory.report.page import Background, report_pages
 from factory.storage import Location
 from factory.tally import Tally
+from factory.workspace import user_marker
 
 ROWS_WORTH_A_POOL = 2000  # fewer are exported in the time that its workers take to start
 WANTED, REPORT = "wanted_formats.json", "report.html"
@@ -28,6 +29,7 @@ def publish(draft: Draft, publisher: Publisher, session: Session, background: Ba
             _report(Release(release.folder, manifest), publisher.latest, background, session.work)
         return replace(manifest, stages=manifest.stages or session.tally.throughput())
 
+    user_marker(session.work, publisher.output).write(b"")
     return publisher.publish(draft.manifest, fill)
 
 

@@ -32,9 +32,10 @@ def background(
     changed: Mapping[str, int],
     work: Location,
 ) -> Background:
-    examples = [
-        msgspec.msgpack.decode(file.read(), type=Example) for file in index.current_examples(outcomes)
-    ]
+    examples = []
+    for file in index.current_examples(outcomes):
+        with suppress(msgspec.DecodeError):  # a power cut may have emptied it
+            examples.append(msgspec.msgpack.decode(file.read(), type=Example))
     curves = model.weights and model.weights.parent / f"{model.hash}.losses.json"
     losses = json.loads(curves.read()) if curves and curves.is_file() else []
     return Background(examples, losses, changed, *(_real_looks(target, work) if target else ([], [])))
@@ -44,13 +45,14 @@ def _real_looks(target: Source, work: Location) -> Looks:
     """Kept until the frames change."""
     items = split_or_all(target, "train")
     file = work / f"checked/target-looks/{fingerprint(items, 'source_id', 'stamp')}"
-    if not file.is_file():
-        looks, pictures = [], []
-        with sandboxed(), suppress(InputError):  # given weights need no readable frame
-            for number, frame in enumerate(frames := Frames(target.reader, items).some(LOOKS)):
-                looks.append(look(frame.image))
-                if number % -(-len(frames) // SHOWN_FRAMES) == 0:
-                    pictures.append(thumbnail(frame.image))
-        file.parent.delete()
-        file.write(msgspec.msgpack.encode((looks, pictures)))
-    return msgspec.msgpack.decode(file.read(), type=Looks)
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.msgpack.decode(file.read(), type=Looks)
+    looks, pictures = [], []
+    with sandboxed(), suppress(InputError):  # given weights need no readable frame
+        for number, frame in enumerate(frames := Frames(target.reader, items).some(LOOKS)):
+            looks.append(look(frame.image))
+            if number % -(-len(frames) // SHOWN_FRAMES) == 0:
+                pictures.append(thumbnail(frame.image))
+    file.parent.delete()
+    file.write(msgspec.msgpack.encode((looks, pictures)))
+    return looks, pictures

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from factory.console import Console
 from factory.engine.session import Session, open_session
-from factory.errors import InputError
+from factory.errors import BusyError, InputError
 from factory.evaluation.feeds import release_feed
 from factory.exports import EXPORTS
 from factory.pipeline.assembly import Draft, draft_release
@@ -112,13 +113,13 @@ class Run:
             )
             session.confirm()
             if current := self._current(draft):  # even one that the gate refuses, if it was promoted
-                self._tidy(made, current)
+                self._tidy(session, made, current)
                 return outcome("current", current, verdict=replace(verdict, refusal=None))
             shown = self._background(model, made)
             if verdict.refusal:
                 return outcome("refused", keep_refused(draft, verdict.refusal, self.work, self.latest, shown))
             release = publish(draft, publisher, session, shown)
-            self._tidy(made, release)
+            self._tidy(session, made, release)
             return outcome("published", release)
 
     def _refuse_leaks(self, session: Session) -> None:
@@ -210,8 +211,10 @@ class Run:
         sound = same and len(self._sound_shards) == len(old.shards) and has_every_file(self.latest)
         return self.latest if sound else None
 
-    def _tidy(self, made: Made, release: Release) -> None:
-        for role, (generation, outcomes) in made.items():
-            generation.tidy(outcomes, release)
-            self.guard.remember(role, outcomes, release)
-        Soundness(self.work).vouch(release)
+    def _tidy(self, session: Session, made: Made, release: Release) -> None:
+        with suppress(BusyError):  # the work folder is then the next run's
+            for role, (generation, outcomes) in made.items():
+                session.confirm()
+                generation.tidy(outcomes, release)
+                self.guard.remember(role, outcomes, release)
+            Soundness(self.work).vouch(release)

@@ -11,7 +11,7 @@ from factory.release.index import RETRY
 from factory.release.manifest import Release
 from factory.release.schema import MODEL_LABELLED
 from factory.release.shards import item_keys
-from factory.release.tables import read_table, write_table
+from factory.release.tables import read_kept, read_table, write_table
 from factory.settings.recipe import Recipe
 from factory.sources.listing import is_included
 from factory.sources.reader import MISSING
@@ -59,8 +59,7 @@ class ShrinkGuard:
         return {"added": added, "changed": changed, "removed": len(before) - len(now) + added}
 
     def _published(self, role: str, latest: Release) -> pa.Table:
-        file = self._record(role, latest)
-        return read_table(file) if file.is_file() else _items_in(self.sound, role)
+        return read_kept(self._record(role, latest)) or _items_in(self.sound, role)
 
     def _check(self, role: str, gone: list[str], total: int, when: str) -> None:
         if len(gone) > MOST_VANISHED * total and not self.recipe.source.allow_shrink:

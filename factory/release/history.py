@@ -33,11 +33,11 @@ class History:
                 reasons[release.name] = "best"
             elif age < newest:
                 reasons[release.name] = "recent"
-            elif now - successor.created < grace:
+            elif now - successor.finished < grace:
                 reasons[release.name] = "recently superseded"
         for release in self.unlinked:
             # A paused run may yet publish one that follows the latest.
-            if release.manifest.previous == latest.name or now - release.created < grace:
+            if release.manifest.previous == latest.name or now - release.finished < grace:
                 reasons[release.name] = "unpublished"
         others = (*self.published[1:], *self.unlinked)
         return reasons | {release.name: "pinned" for release in others if pin_file(release).is_file()}
@@ -57,5 +57,5 @@ def read_history(output: Location) -> History:
             history.unlinked.append(release)
         else:
             history.published.append(release)
-            expected = int((release.manifest.previous or name).rpartition("/")[2])
+            expected = int((release.manifest.previous or "0").rpartition("/")[2])
     return history

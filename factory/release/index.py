@@ -3,14 +3,13 @@
 import re
 import uuid
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from factory.release.tables import read_table, write_table
+from factory.release.tables import read_kept, write_table
 from factory.storage import Location
 
 OUTCOMES = pa.schema(
@@ -88,7 +87,7 @@ class Index:
     def outcomes(self, items: pa.Table) -> pa.Table:
         """The newest outcome of each of these items, in their order; null where there is none."""
         files = [*self._files("units"), self.folder / "index.parquet"]
-        table = pa.concat_tables(self.folder.each(_read, files))
+        table = pa.concat_tables([OUTCOMES.empty_table(), *filter(None, self.folder.each(read_kept, files))])
         places = pc.index_in(items["key"], value_set=table["key"])
         columns = table.columns
         del table  # so that each column is freed as soon as it has been sorted
@@ -106,10 +105,3 @@ class Index:
     def _files(self, name: str) -> list[Location]:
         folder = self.folder / name
         return [folder / child for child in folder.children() if _OWN_FILE.fullmatch(child)]
-
-
-def _read(file: Location) -> pa.Table:
-    # A file that a power cut has emptied only costs its items' work again.
-    with suppress(FileNotFoundError, pa.ArrowInvalid):
-        return read_table(file)
-    return OUTCOMES.empty_table()

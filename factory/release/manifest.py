@@ -58,6 +58,7 @@ class Manifest:
     repairs: dict[str, int]
     scores: dict[str, Any] = field(default_factory=dict)
     best: str | None = None  # an earlier release, if one scored higher on the validation frames
+    finished: str | None = None  # when its last file was written
     promoted_from: str | None = None
     models: tuple[str, ...] = ()  # in the work folder
     lost: dict[str, dict[str, int]] = field(default_factory=dict)  # what each export cannot hold
@@ -100,8 +101,8 @@ class Release:
         return int(self.folder.name)
 
     @property
-    def created(self) -> datetime:
-        return datetime.fromisoformat(self.manifest.created)
+    def finished(self) -> datetime:
+        return datetime.fromisoformat(self.manifest.finished or self.manifest.created)
 
     def shard_files(self) -> dict[str, Location]:
         return {shard.path: self.folder / shard.path for shard in self.manifest.shards}

@@ -32,7 +32,7 @@ class Publisher:
         folder = self.output / f"releases/{number:06d}"
         manifest = replace(manifest, created=now(), previous=self.latest.name if self.latest else None)
         try:
-            release = Release(folder, fill(Release(folder, manifest)))
+            release = Release(folder, replace(fill(Release(folder, manifest)), finished=now()))
         except Exception:
             if not folder.is_remote:  # a full disk needs its room back, and a store that fails would stall
                 folder.delete()

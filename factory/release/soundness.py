@@ -1,6 +1,7 @@
 """Which of a release's shards can be built upon."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 
@@ -17,8 +18,9 @@ class Soundness:
 
     def shards(self, release: Release) -> dict[str, Location]:
         """Those that match the manifest, by checksum."""
-        file, stamps = self._record(release), _stamps(release)
-        vouched = json.loads(file.read()) if file.is_file() else {}
+        stamps, vouched = _stamps(release), {}
+        with suppress(FileNotFoundError, ValueError):
+            vouched = json.loads(self._record(release).read())
 
         def is_sound(shard: Shard) -> bool:
             return shard.path in stamps and (
@@ -45,4 +47,6 @@ def has_every_file(release: Release) -> bool:
 
 
 def _stamps(release: Release) -> dict[str, str]:
-    return {f"data/{entry.path}": entry.stamp for entry in (release.folder / "data").walk()}
+    """Without a disk's ctime, which changes whenever a release that shares the shard comes or goes."""
+    entries = (release.folder / "data").walk()
+    return {f"data/{entry.path}": ":".join(entry.stamp.split(":")[:2]) for entry in entries}

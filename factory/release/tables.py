@@ -1,5 +1,6 @@
 """Arrow tables in files, and on their way to workers."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,13 @@ def read_table(file: Location, columns: list[str] | None = None) -> pa.Table:
     with file.open() as stream:
         # `pre_buffer` joins neighbouring reads, each of which is a request to an object store.
         return pq.ParquetFile(stream, pre_buffer=file.is_remote).read(columns, use_threads=False)
+
+
+def read_kept(file: Location) -> pa.Table | None:
+    """A table that only saves work: None if it is missing, or if a power cut has emptied it."""
+    with suppress(FileNotFoundError, pa.ArrowInvalid):
+        return read_table(file)
+    return None
 
 
 def write_table(file: Location, table: pa.Table) -> None:

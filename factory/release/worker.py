@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import pyarrow as pa
 
@@ -38,7 +39,8 @@ class RowMaker:
         self, item: Row, fetched: Fetched | None = None, known: str | None = None
     ) -> tuple[Row | None, list[Row], Tally]:
         """Its part of the item's outcome, and the rows; neither if the item still has the hash `known`."""
-        produce, tally = self._producer(), Tally()
+        self.prepare()
+        produce, tally = _built[self.identity], Tally()
         fetched = fetched or self.reader.fetch(item)
         if fetched.hash == known:
             return None, [], tally
@@ -58,12 +60,11 @@ class RowMaker:
         counts = {"rows": len(rows), "objects": sum(len(row["objects"]) for row in rows)}
         return {"source_hash": fetched.hash, "repairs": sorted(sample.notes), **counts}, rows, tally
 
-    def _producer(self) -> Producer:
-        """Kept by the process, since a sandbox gets a new copy of the maker with each image."""
+    def prepare(self) -> None:
+        """The process keeps the producer, as a sandbox gets a new copy of the maker with each image."""
         if self.identity not in _built:
             _built.clear()
             _built[self.identity] = self.build(self.device)
-        return _built[self.identity]
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,9 @@ class UnitWorker:
     ) -> tuple[Row, list[Row]]:
         outcome = {name: item[name] for name in ("key", "source_id", "stamp")}
         outcome |= {"split": item["release_split"], "settings": self.make.settings, "reused": False}
+        work = partial(self.make, item, fetched, before["source_hash"] if before else None)
         try:
-            made, rows, spent = guarded(self.make, item, fetched, before and before["source_hash"])
+            made, rows, spent = guarded(work, self.make.prepare)
         except Reject as reject:
             tally.rejects[reject.reason] += 1
             named = reject.detail.startswith(item["source_id"])

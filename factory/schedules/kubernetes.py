@@ -10,7 +10,8 @@ LONGEST_NAME = 52  # the controller adds 11 characters for each Job
 FINAL_STATUSES = [2, 3]  # another attempt would end the same way; a 4 may be an evicted pod's claim
 
 
-def cron_job(name: str, times: str, command: Sequence[str], image: str) -> str:
+def cron_job(name: str, times: str, command: Sequence[str], image: str, *, submits: bool) -> str:
+    """`ray job submit` ends with 1 whatever failed, so a command that `submits` is not tried again."""
     container = {
         "name": "factory",
         "image": image,
@@ -28,7 +29,11 @@ def cron_job(name: str, times: str, command: Sequence[str], image: str) -> str:
         {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
         {"action": "FailJob", "onExitCodes": {"operator": "In", "values": FINAL_STATUSES}},
     ]
-    job = {"backoffLimit": 5, "podFailurePolicy": {"rules": rules}, "template": {"spec": pod}}
+    job = {
+        "backoffLimit": 0 if submits else 5,
+        "podFailurePolicy": {"rules": rules},
+        "template": {"spec": pod},
+    }
     document = {
         "apiVersion": "batch/v1",
         "kind": "CronJob",

@@ -8,7 +8,7 @@ from factory.sources.listing import visible_children
 from factory.storage import Location
 
 CLASS_LISTS = (
-    *("classes.txt", "class_names.txt", "classes.names", "obj.names"),
+    *("classes.txt", "class_names.txt", "classes.names", "obj.names", "_darknet.labels"),
     *("labelmap.txt", "class_dict.csv", "label_colors.txt", "colors.txt"),
 )
 HOW_TO_LIST = "write one name per line, that of mask id 0 first, or lines of `id name`"
@@ -32,19 +32,25 @@ def read_lines(file: Location) -> list[str]:
 
 def read_class_list(file: Location) -> dict[int, str]:
     """Class names by mask id."""
-    return {0: "background"} | read_names(file, lone_id=1)  # a lone class is what a binary mask marks
+    return {0: "background"} | read_names(file, from_zero=False)
 
 
-def read_names(file: Location, lone_id: int = 0) -> dict[int, str]:
-    """Class names by id. Whatever might shift the ids is refused."""
+def read_names(file: Location, *, from_zero: bool) -> dict[int, str]:
+    """Class names by id. Whatever might shift the ids is refused.
+
+    Where ids run `from_zero`, other numbers are part of the names, as in `5 cent`.
+    """
     lines = {number: line for number, line in enumerate(read_lines(file), 1) if not line.startswith("#")}
     matches = [_NUMBERED_LINE.fullmatch(line) for line in lines.values() if line]
-    if all(matches):
+    if not matches:
+        raise InputError(f"{file} names no class; {HOW_TO_LIST}")
+    numbers = [int(match[1]) for match in matches if match]
+    if all(matches) and (not from_zero or sorted(numbers) == list(range(len(numbers)))):
         names = {int(match[1]): match[2] for match in matches if match}
         if len(names) < len(matches):
             raise InputError(f"{file} lists a mask id twice; give each id one line")
     else:
-        names = _by_position(file, lines, lone_id)
+        names = _by_position(file, lines, int(not from_zero))  # a lone class is what a binary mask marks
     _refuse_columns(file, list(names.values()))
     return dict(sorted(names.items()))
 
@@ -63,7 +69,7 @@ def _by_position(file: Location, lines: dict[int, str], lone_id: int) -> dict[in
 
 def _refuse_columns(file: Location, names: list[str]) -> None:
     """A name may hold a comma or a number, but not all names, nor that of the background."""
-    all_broken = bool(names) and all(map(_COLUMN_BREAK.search, names))
+    all_broken = all(map(_COLUMN_BREAK.search, names))
     for name in names:
         bare = re.sub(r"[\W\d]+", " ", name)
         if all_broken or (meaning_of(name) is None and meaning_of(bare) is not None):

@@ -66,7 +66,7 @@ def build_class_table(
     for found, name in named.items():
         if found.means is not None and name == found.name:
             scene[found] = published[found] = found.means
-        elif (meaning := meaning_of(name)) is not None:
+        elif (meaning := meaning_of(name)) is not None and not _is_class_called_none(found, name):
             # It keeps its own name in the scene, since `{person: background}` leaves a person as warm.
             hidden[found], published[found] = found.name, meaning
         elif wanted is None or wanted & {name_key(found.name), name_key(name)}:
@@ -84,6 +84,11 @@ def build_class_table(
         names={category.id: category.name for category in everything},
         things=frozenset(category.id for category in everything if category.isthing),
     )
+
+
+def _is_class_called_none(found: SourceClass, name: str) -> bool:
+    """Among objects, as in `helmet` and `none`, it is a class like any other."""
+    return found.isthing and name == found.name and name_key(name) == "none"
 
 
 def _wanted_names(keep: Sequence[str] | None, named: Mapping[SourceClass, str], role: str) -> set[str] | None:

@@ -187,9 +187,9 @@ def parse_annotations(annotations: bytes, schema: type[T]) -> T:
 
 
 def checked_class(id: Id, class_ids: Container[str]) -> str:
-    if id_key(id) not in class_ids:
-        raise Reject("unknown_category", f"an object has the class id {id_key(id)}, which the classes lack")
-    return id_key(id)
+    if (key := id_key(id)) not in class_ids:
+        raise Reject("unknown_category", f"an object has the class id {key}, which the classes lack")
+    return key
 
 
 def _nesting(values: list[Any]) -> int:

@@ -11,7 +11,7 @@ import msgspec
 from factory.errors import Reject
 from factory.labels.derive import from_boxes, from_instances
 from factory.labels.geometry import clip_box
-from factory.labels.model import BACKGROUND, Instance, Labels, Mask, Size
+from factory.labels.model import Box, Instance, Labels, Mask, Size
 from factory.labels.rle import decode_mask, rasterise
 from factory.sources.coco_file import CocoFile, Flag, Id, checked_class, id_key, parse_annotations
 from factory.sources.fetching import Files
@@ -81,18 +81,20 @@ class InstanceParser(Parser):
         objects = []
         for each in listed:
             class_id = checked_class(each.category_id, class_ids)
-            if found := self._instance(each, size, raw):
+            if found := self._shape(each, size, raw):
                 objects.append((class_id, found))
 
         def build(ids: Mapping[str, int], things: Container[int]) -> Labels:
-            classed = [replace(found, category_id=ids[class_id]) for class_id, found in objects]
+            classed = [Instance(ids[class_id], *found) for class_id, found in objects]
             return from_instances(classed, size) if self.dense else from_boxes(classed)
 
         return Parsed(size, build)
 
-    def _instance(self, listed: Annotation, size: Size, raw: RawLabels) -> Instance | None:
-        """The object, still without its class; None if nothing of it is in the image."""
-        mask = _mask(listed, size)
+    def _shape(
+        self, listed: Annotation, size: Size, raw: RawLabels
+    ) -> tuple[Box, float, bool, Mask | None] | None:
+        """An object's fields but its class; None if nothing of it is in the image."""
+        mask = _mask(listed, size) if listed.segmentation else None
         box, share = None, 1.0
         if listed.bbox:
             if len(listed.bbox) != 4 or not all(map(math.isfinite, listed.bbox)):
@@ -106,12 +108,13 @@ class InstanceParser(Parser):
         if box is None:
             raw.notes["empty_box"] += 1
             return None
-        raw.notes["object_without_mask"] += self.dense and mask is None
+        if self.dense and mask is None:
+            raw.notes["object_without_mask"] += 1
         if listed.area and 0 < listed.area < math.inf:
             area = listed.area if mask else listed.area * share
         else:
             area = mask.area if mask else box[2] * box[3]
-        return Instance(BACKGROUND, box, float(area), bool(listed.iscrowd), mask)
+        return box, float(area), bool(listed.iscrowd), mask
 
 
 def _mask(listed: Annotation, size: Size) -> Mask | None:

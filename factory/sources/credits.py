@@ -2,7 +2,7 @@
 
 import re
 
-from factory.sources.listing import split_of, visible_children
+from factory.sources.listing import is_split, visible_children
 from factory.storage import Location
 
 LONGEST = 40_000  # characters; the GPL has 35,000
@@ -15,7 +15,7 @@ _NAMES = re.compile(
 def read_documents(path: Location) -> dict[str, str]:
     """Those in a source's folder, and for a split or an `annotations` folder also those above it."""
     folder = path.parent if path.is_file() else path
-    is_inner = split_of(folder.name) or folder.name.lower() in ("annotations", "images")
+    is_inner = is_split(folder.name) or folder.name.lower() in ("annotations", "images")
     documents = {}
     for place in (folder.parent, folder) if is_inner else (folder,):
         for name in visible_children(place):

@@ -1,12 +1,13 @@
 """Which layout a path holds, and where its splits are. Nothing is guessed between several candidates."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 
 from factory.errors import InputError
 from factory.release.manifest import is_release
 from factory.settings.data import InputSettings
-from factory.sources.class_list import HOW_TO_LIST, class_list_in
+from factory.sources.class_list import CLASS_LISTS, HOW_TO_LIST, class_list_in
 from factory.sources.coco_file import CocoFile, NotCoco
 from factory.sources.layout import Part, leave_out, paired_parts
 from factory.sources.listing import (
@@ -15,7 +16,10 @@ from factory.sources.listing import (
     UNSPLIT,
     child_named,
     is_image,
+    is_split,
     is_video,
+    list_files,
+    sidecars,
     split_folders,
     split_of,
     visible_children,
@@ -26,6 +30,8 @@ from factory.sources.releases import release_parts
 from factory.sources.voc import voc_layouts
 from factory.sources.yolo_layout import YAML, config_parts, read_config, yolo_layouts
 from factory.storage import Location, locate
+
+_LABEL_FILES = re.compile(r"data\.ya?ml|_(annotations|classes)\..*|metadata\.(jsonl|csv)")
 
 
 def find_parts(settings: InputSettings, role: str, *, labelled: bool) -> list[Part]:
@@ -91,23 +97,20 @@ def panoptic_folder(file: Location) -> Location:
 
 def _labelled_parts(folder: Location, format: str | None, role: str) -> list[Part]:
     """The one labelled layout in a folder or in its split folders; none if there is none."""
-    candidates = _layouts_in(folder, format)
-    by_split = []
-    unlabelled = []
-    for name, split in split_folders(folder).items():
-        inside = _layouts_in(folder / name, format)
-        if any(parts[0].format == "yolo" for parts in candidates):  # its data.yaml has named the splits
-            inside = [parts for parts in inside if parts[0].format != "yolo"]
-        if inside:
-            by_split += [replace(part, split=split, spelling=name) for part in _only(inside, folder, role)]
-        elif SPLIT_WORD.fullmatch(name):
-            unlabelled.append(name)
+    named = split_folders(folder)
+    inside = {name: _layouts_in(folder / name, format) for name in named}
+    by_split = [
+        replace(part, split=named[name], spelling=name)
+        for name, layouts in inside.items()
+        for part in (_only(layouts, folder, role) if layouts else ())
+    ]
+    formats = {part.format for part in by_split}
+    candidates = _layouts_in(folder, format, has_splits=bool(by_split))
+    if formats == {"yolo"} and any(parts[0].format == "yolo" for parts in candidates):
+        by_split = []  # its data.yaml has named the splits
     if by_split:
-        if len({part.format for part in by_split}) > 1:
-            candidates += [[part] for part in by_split]
-        else:
-            candidates.append(by_split)
-        for name in unlabelled:
+        candidates += [[part] for part in by_split] if len(formats) > 1 else [by_split]
+        for name in (name for name, layouts in inside.items() if not layouts and is_split(name)):
             leave_out(folder / name)
     if not candidates and format:
         raise InputError(f"{role}.format is {format}, but {folder} holds no such layout")
@@ -128,16 +131,13 @@ def _only(candidates: list[list[Part]], folder: Location, role: str) -> list[Par
     return candidates[0]
 
 
-def _layouts_in(folder: Location, format: str | None) -> list[list[Part]]:
+def _layouts_in(folder: Location, format: str | None, *, has_splits: bool = False) -> list[list[Part]]:
+    """If it `has_splits` with labels of their own, those must not be found again from above."""
+
     def wanted(family: str) -> bool:
         return format is None or format.startswith(family)
 
-    layouts = [
-        *(_json_layouts(folder) if wanted("coco") else ()),
-        *(yolo_layouts(folder) if wanted("yolo") else ()),
-        *(voc_layouts(folder, format) if wanted("voc") else ()),
-        *(parquet_layouts(folder) if wanted("parquet") else ()),
-    ]
+    layouts = _json_layouts(folder) if wanted("coco") else []
     if wanted("masks") and (masks := child_named(folder, "masks")):
         class_list = class_list_in(folder) or (
             class_list_in(folder.parent) if split_of(folder.name) else None
@@ -145,8 +145,12 @@ def _layouts_in(folder: Location, format: str | None) -> list[list[Part]]:
         if class_list:
             images = child_named(folder, "images") or folder / "images"
             layouts.append(paired_parts(Part("masks", images, masks, class_list)))
-        elif not layouts:
-            raise InputError(f"{folder} has no classes.txt; {HOW_TO_LIST}")
+    if not layouts:  # these are often lesser copies, left beside the labels that they were made from
+        layouts += yolo_layouts(folder, described_only=has_splits) if wanted("yolo") else ()
+        layouts += voc_layouts(folder, format) if wanted("voc") and not has_splits else ()
+        layouts += parquet_layouts(folder) if wanted("parquet") else ()
+    if not layouts and wanted("masks") and child_named(folder, "masks"):
+        raise InputError(f"{folder} has no classes.txt; {HOW_TO_LIST}")
     return [parts for parts in layouts if format in (None, parts[0].format)]
 
 
@@ -177,10 +181,10 @@ def _json_part(file: Location) -> Part:
 def _frame_parts(folder: Location, format: str | None) -> list[Part]:
     """Without a format, a folder's videos or tables count only if it has no images."""
     top = child_named(folder, "images") or folder
-    if format is None and not any(is_image(entry.path) for entry in top.walk()):
+    if format in (None, "images") and not any(is_image(entry.path) for entry in top.walk()):
         if tables := parquet_layouts(folder):
             return tables[0]
-        format = "video" if any(is_video(entry.path) for entry in top.walk()) else None
+        format = format or ("video" if any(is_video(entry.path) for entry in top.walk()) else None)
     format = format or "images"
     return [
         Part(format, child_named(top / name, "images") or top / name, split=split, spelling=name)
@@ -191,18 +195,24 @@ def _frame_parts(folder: Location, format: str | None) -> list[Part]:
 def _refuse_unread_labels(folder: Location, role: str) -> None:
     """Labels in another layout would otherwise be lost without a word."""
     top = child_named(folder, "images") or folder
-    for place in dict.fromkeys((folder, top, *(top / name for name in split_folders(top)))):
-        names = visible_children(place)
-        stems = {name.rpartition(".")[0] for name in names if is_image(name)}
-        for name in names:
-            stem, _, suffix = name.rpartition(".")
-            is_sidecar = suffix.lower() in ("txt", "xml") and stem in stems
-            if is_sidecar or suffix.lower() == "json" or name.lower() in LABEL_FOLDERS:
-                raise InputError(
-                    f"{role}.path: {place / name} looks like labels, but in no layout that is known; "
-                    f"YOLO's need a data.yaml or classes.txt. Convert them, "
-                    f"or set {role}.format=images to go without labels"
-                )
+    near = dict.fromkeys((folder, top, *(top / name for name in split_folders(top))))
+    names = ((place, name) for place in near for name in visible_children(place))
+    found = [
+        place / name
+        for place, name in names
+        if name.lower() in LABEL_FOLDERS or name.lower().endswith(".json")
+    ]
+    files = list_files(folder)
+    found += [
+        folder / path
+        for path in files
+        if _LABEL_FILES.fullmatch(name := path.rpartition("/")[2].lower()) or name in CLASS_LISTS
+    ]
+    if found := [*(folder / path for path in sidecars(files, (".txt", ".xml"))[:1]), *found]:
+        raise InputError(
+            f"{role}.path: {found[0]} looks like labels, but in no layout that is known here; point to the "
+            f"data set's own folder, give YOLO's a data.yaml, or set {role}.format=images to go without them"
+        )
 
 
 def _image_folder(part: Part, given: Location | None, role: str, *, alone: bool) -> Location:

@@ -53,6 +53,18 @@ def paired_parts(whole: Part) -> list[Part]:
     ]
 
 
+def held_apart(parts: list[Part]) -> list[Part]:
+    """An image that several splits list belongs only to the one that is trained on least."""
+    taken: set[str] = set()
+    apart = []
+    for part in sorted(parts, key=lambda part: (part.split == "train", part.split == "val")):
+        if part.members is None or (part := replace(part, members=part.members - taken)).members:
+            apart.append(part)
+            taken |= part.members or set()
+    # Lists that are all the same say that nothing is held out.
+    return [replace(apart[0], split="train")] if len(apart) == 1 < len(parts) else apart
+
+
 def leave_out(split: object) -> None:
     log.warning("%s holds no labels, and is left out", split)
 
@@ -119,6 +131,7 @@ class Index:
     fetcher: Fetcher
     rows: Iterable[Listed]
     is_sorted: bool = False
+    lacks_labels: bool = False  # unlike the rest of its layout
     parser: Parser = field(default_factory=Parser)
     classes: Sequence[SourceClass] = ()
     kinds: frozenset[str] = frozenset()

@@ -1,6 +1,7 @@
 """Which files and folders of a source count, and which names mean a split."""
 
 import re
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from factory.storage import Entry, Location
@@ -70,12 +71,23 @@ def split_of(name: str) -> str | None:
     )
 
 
+def is_split(name: str) -> bool:
+    """Whether a name is a split's and nothing more, unlike `test_drive`."""
+    return SPLIT_WORD.fullmatch(name) is not None
+
+
+def sidecars(paths: Collection[str], suffixes: tuple[str, ...]) -> list[str]:
+    """The files of these kinds that lie beside an image of their name."""
+    stems = {path.rpartition(".")[0] for path in paths if is_image(path)}
+    return [path for path in paths if path.lower().endswith(suffixes) and path.rpartition(".")[0] in stems]
+
+
 def split_folders(folder: Location) -> dict[str, str]:
     """The split that each sub-folder's name stands for, where it stands for one."""
     named = {name: split_of(name) for name in visible_children(folder)}
     splits = {name: split for name, split in named.items() if split and (folder / name).is_dir()}
     # Without a plain `train`, `val` or `test` beside it, `train_station` is just a place.
-    return splits if any(map(SPLIT_WORD.fullmatch, splits)) else {}
+    return splits if any(map(is_split, splits)) else {}
 
 
 def wholly_split(folder: Location) -> dict[str, str]:

@@ -120,7 +120,10 @@ class ColourParser(MaskParser):
             if _has_inside(np.where(is_stray, mask, 0)) or is_stray.mean() > MOST_STRAY:
                 commonest = int(np.bincount(np.searchsorted(strays, mask[is_stray])).argmax())
                 colour = tuple(strays[commonest].to_bytes(3, "little"))
-                raise Reject("unknown_mask_id", f"its mask holds the colour {colour}; add that to the table")
+                remedy = (
+                    "add that to the table" if pixels.ndim == 3 else "for ids, list only names in classes.txt"
+                )
+                raise Reject("unknown_mask_id", f"its mask holds the colour {colour}; {remedy}")
             raw.notes["stray_colours"] += 1
         return mask, {value: known.get(value, "void") for value in values}
 

@@ -2,8 +2,10 @@
 
 import json
 import logging
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +13,8 @@ import msgspec
 import pyarrow as pa
 
 from factory.errors import InputError, Reject
+from factory.release.tables import read_table
+from factory.settings.data import InputSettings
 from factory.sources.class_list import HOW_TO_LIST, class_list_in, read_names
 from factory.sources.classes import SourceClass
 from factory.sources.coco_file import inside_path
@@ -26,6 +30,8 @@ from factory.storage import Location
 log = logging.getLogger(__name__)
 IMAGE_COLUMNS = ("image", "img", "pixel_values")
 MASK_COLUMNS = ("semantic", "mask", "label", "annotation", "segmentation")
+TELLING_BOXES = 5
+_UNREAD = re.compile(r"b?box(es)?|annotations?|masks|segmentations?", re.I)
 CLASS_FIELDS = ("category_id", "category", "categories", "label")
 
 
@@ -33,35 +39,58 @@ def parquet_layouts(folder: Location) -> list[list[Part]]:
     """Files are split by the word in their name, as in `data/train-00000-of-00002.parquet`."""
     for place in filter(None, (folder, child_named(folder, "data"))):
         names = [name for name in visible_children(place) if is_parquet(name)]
-        if names and _column(read_schema(place / names[0]), IMAGE_COLUMNS):
-            splits = {
-                name: ((word := SPLIT_WORD.search(name)) and split_of(word[0])) or UNSPLIT for name in names
-            }
-            members = {split: frozenset(n for n in names if splits[n] == split) for split in splits.values()}
-            listed = class_list_in(folder)
-            return [[Part("parquet", place, place, listed, split=s, members=m) for s, m in members.items()]]
+        if any(_holds_images(place / name) for name in names):
+            members: dict[str, set[str]] = defaultdict(set)
+            for name in names:
+                word = SPLIT_WORD.search(re.sub(r"^(dev|eval)\b", "val", name, flags=re.I))
+                members[split_of(word[0]) or UNSPLIT if word else UNSPLIT].add(name)
+            whole = Part("parquet", place, place, class_list_in(folder))
+            return [[replace(whole, split=split, members=frozenset(own)) for split, own in members.items()]]
     return []
+
+
+def _holds_images(file: Location) -> bool:
+    with suppress(InputError):
+        return _column(read_schema(file), IMAGE_COLUMNS) is not None
+    return False
 
 
 def is_parquet(name: str) -> bool:
     return name.lower().endswith(".parquet")
 
 
-def index_parquet(part: Part, *, labelled: bool, blobs: bool) -> Index:
-    first = part.images / min(part.members or ())
-    schema = read_schema(first)
+def index_parquet(part: Part, settings: InputSettings, role: str, *, labelled: bool) -> Index:
+    first, *others = (part.images / name for name in sorted(part.members or ()))
+    schema, blobs = read_schema(first), settings.instances == "blobs"
+    for file, own in zip(others, part.images.each(read_schema, others), strict=True):
+        if own != schema:
+            raise InputError(f"{file} has other columns than {first}; keep one table in a folder")
     if (image := _column(schema, IMAGE_COLUMNS)) is None:
         raise InputError(f"{first} has no column of image files; name it `image`")
     mask = _column(schema, MASK_COLUMNS) if labelled else None
     has_objects = labelled and "objects" in schema.names
+    unread = [name for name in schema.names if _UNREAD.fullmatch(name)] if not (mask or has_objects) else []
+    if "split" in schema.names and len(set(read_table(first, ["split"])["split"].to_pylist())) > 1:
+        raise InputError(f"{first} holds several splits; write a file for each, such as train.parquet")
+    if labelled and unread:
+        raise InputError(
+            f"{first}: `{unread[0]}` looks like labels; gather `bbox` and `category` in a column `objects`, "
+            f"or set {role}.format=images to go without them"
+        )
     if mask and has_objects:
         log.warning("%s has masks and objects; its `%s` column is left out", first, mask)
         mask = None
     fetcher = _Cells(ParquetRows(part.images, (image, mask) if mask else (image,)))
     columns = [f"{image}.path"] * pa.types.is_struct(schema.field(image).type) + ["objects"] * has_objects
-    rows = list(_rows(part, image, columns))
-    if has_objects:
-        return _with_objects(Index(fetcher=fetcher, rows=(), is_sorted=True), rows, schema, part)
+    try:
+        rows = list(_rows(part, image, columns))
+        if has_objects:
+            _order_boxes([found for _, objects in rows for found in objects], settings.boxes, f"{role}.boxes")
+            return _with_objects(Index(fetcher=fetcher, rows=(), is_sorted=True), rows, schema, part)
+    except (TypeError, ValueError, KeyError, AttributeError):
+        raise InputError(
+            f"{first}: each of its `objects` needs a `bbox` of four numbers and a `category`"
+        ) from None
     index = Index(fetcher=fetcher, rows=[row for row, _ in rows], is_sorted=True)
     if mask is None:
         return index
@@ -101,12 +130,23 @@ def _rows(part: Part, image: str, columns: list[str]) -> Iterator[tuple[Listed, 
     counts = Counter(name for name, *_ in found)
     for name, place, entry, objects in found:
         if isinstance(objects, dict):  # a list for each field
-            lists = {field: values for field, values in objects.items() if isinstance(values, list)}
-            objects = [
-                dict(zip(lists, values, strict=False)) for values in zip(*lists.values(), strict=False)
-            ]
+            lists = {
+                field: values for field, values in objects.items() if values and isinstance(values, list)
+            }
+            objects = [dict(zip(lists, values, strict=True)) for values in zip(*lists.values(), strict=True)]
         is_usable = name and counts[name] == 1 and inside_path(name)
         yield Listed(is_usable or place, entry, place=entry.path), objects
+
+
+def _order_boxes(objects: list[dict[str, Any]], order: str | None, key: str) -> None:
+    """Make each box x, y, width and height. Nothing in such a table says which they are."""
+    boxed = [found for found in objects if not found.get("segmentation") or found.get("bbox")]
+    ordered = [left < right and top < bottom for left, top, right, bottom in (o["bbox"] for o in boxed)]
+    if order is None and all(ordered) and len(boxed) >= TELLING_BOXES:
+        raise InputError(f"{key}: the boxes look like two corners, not a corner and a size; set xyxy or xywh")
+    for found in boxed if order == "xyxy" else ():
+        left, top, right, bottom = found["bbox"]
+        found["bbox"] = [left, top, right - left, bottom - top]
 
 
 def _with_objects(
@@ -122,7 +162,11 @@ def _with_objects(
             row._replace(annotations=[msgspec.Raw(msgspec.json.encode(found)) for found in objects])
         )
     names: dict[Any, str] = {name: name for name in sorted(id for id in used if isinstance(id, str))}
-    names = names or _declared_names(schema) or (read_names(part.class_list) if part.class_list else {})
+    names = (
+        names
+        or _declared_names(schema)
+        or (read_names(part.class_list, from_zero=True) if part.class_list else {})
+    )
     if total and not names:
         raise InputError(
             f"{part.images}: its objects' classes have no names; list them in classes.txt, from id 0"
@@ -130,7 +174,12 @@ def _with_objects(
     dense = 0 < total <= 2 * shaped
     classes = [SourceClass(id, name, True) for id, name in names.items()]
     return replace(
-        index, rows=listed, parser=InstanceParser(dense), classes=classes, kinds=instance_kinds(dense)
+        index,
+        rows=listed,
+        lacks_labels=not total,
+        parser=InstanceParser(dense),
+        classes=classes,
+        kinds=instance_kinds(dense),
     )
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 
 import numpy as np
@@ -62,7 +63,7 @@ class Reader:
     gray_only: bool = False  # as brightness says nothing of heat in a false-colour frame
 
     def read(self, item: Item) -> Sample:
-        return guarded(self._read, item)
+        return guarded(partial(self._read, item))
 
     def fetch_ahead(self, items: Sequence[Item]) -> Iterator[Fetched | None]:
         """The bytes of items of one split. `fetch` has to be asked about a None."""

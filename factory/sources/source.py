@@ -19,7 +19,7 @@ from factory.sources.credits import read_documents
 from factory.sources.detect import find_parts, panoptic_folder
 from factory.sources.fetching import Files
 from factory.sources.items import SCHEMA, item_batches
-from factory.sources.layout import Index, Part
+from factory.sources.layout import Index, Part, leave_out
 from factory.sources.masks import index_masks
 from factory.sources.parquet import index_parquet
 from factory.sources.reader import Reader, SplitReader, digest
@@ -74,6 +74,15 @@ def open_source(
     labelled = labelled and settings.format != "images"
     parts = find_parts(settings, role, labelled=labelled)
     indexes = {part.split: _index(part, settings, role, labelled=labelled) for part in parts}
+    # A split that withholds its labels would pass for one without objects.
+    if withheld := [part for part in parts if indexes[part.split].lacks_labels]:
+        if withheld == parts:
+            raise InputError(
+                f"{role}.path: no image in {parts[0].images} has labels; see that their names match"
+            )
+        for part in withheld:
+            leave_out(f"the {part.split} split of {role}.path")
+            del indexes[part.split]
     filters = settings if labelled and isinstance(settings, SourceSettings) else SourceSettings()
     table = build_class_table(
         # Ids follow the training split's order of classes, whichever other splits there are.
@@ -135,7 +144,7 @@ def _index(part: Part, settings: InputSettings, role: str, *, labelled: bool) ->
         case "release", _:
             return index_release(part, labelled=labelled)
         case "parquet", _:
-            return index_parquet(part, labelled=labelled, blobs=blobs)
+            return index_parquet(part, settings, role, labelled=labelled)
         case "yolo", True:
             return index_yolo(part)
         case "voc_boxes", True:

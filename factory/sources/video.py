@@ -2,9 +2,11 @@
 
 import tempfile
 import threading
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import cv2
 
@@ -15,6 +17,7 @@ from factory.sources.listing import is_video, list_files
 from factory.storage import Entry, LocalPath, Location
 
 SEEK_BEYOND = 60  # frames; up to this many, decoding on is quicker than going back to a key frame
+GRAY_16 = int.from_bytes(b"Y1\0\x10", "little")
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -42,7 +45,9 @@ class _Player:
             remote, file = file, LocalPath(self._copy.name) / file.name
             remote.copy_to(file)
         file.open().close()  # OpenCV would take a missing or forbidden file for a damaged one
-        self._capture, self._next = cv2.VideoCapture(str(file), cv2.CAP_FFMPEG), 0
+        self._file = file
+        self._times: list[float] = []  # of the frames that it has come to in order
+        self._rewind()
 
     def count_frames(self) -> int:
         """By its packets, undecoded, since the count in a header may be a guess."""
@@ -50,17 +55,38 @@ class _Player:
         return sum(1 for _ in iter(self._capture.grab, False))
 
     def frame(self, number: int) -> bytes:
-        if not 0 <= number - self._next <= SEEK_BEYOND:
-            self._capture.set(cv2.CAP_PROP_POS_FRAMES, number)
-            self._next = number
-        for _ in range(number - self._next):
-            self._capture.grab()
-        self._next = number + 1
-        is_read, pixels = self._capture.read()
-        if not is_read:
-            raise Reject("unreadable", "this frame cannot be decoded")
-        is_gray = (pixels[..., 1:] == pixels[..., :1]).all()
-        return cv2.imencode(".bmp", pixels[..., 0] if is_gray else pixels)[1].tobytes()
+        known = min(number, len(self._times) - 1)
+        if number < self._grabbed or known - self._grabbed > SEEK_BEYOND:
+            self._seek(known)
+        while self._grabbed < number:
+            if not self._capture.grab():
+                raise Reject("unreadable", "this frame cannot be decoded")
+            self._grabbed += 1
+            if self._grabbed == len(self._times):
+                self._times.append(self._capture.get(cv2.CAP_PROP_POS_MSEC))
+        pixels = self._capture.retrieve()[1]
+        if pixels.ndim == 3 and (pixels[..., 1:] == pixels[..., :1]).all():
+            pixels = pixels[..., 0]
+        return cv2.imencode(".tiff", pixels, [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes()
+
+    def _seek(self, number: int) -> None:
+        """To this frame or one before it. OpenCV misses where the rate varies; the time tells which."""
+        is_timed = all(earlier < later for earlier, later in pairwise(self._times))
+        for back in (0, 1000, 10_000, 100_000) if is_timed else ():
+            self._capture.set(cv2.CAP_PROP_POS_MSEC, max(self._times[number] - back, 0))
+            if (
+                self._capture.grab()
+                and (time := self._capture.get(cv2.CAP_PROP_POS_MSEC)) <= self._times[number]
+            ):
+                self._grabbed = bisect_left(self._times, time)
+                if self._times[self._grabbed] == time:
+                    return
+        self._rewind()
+
+    def _rewind(self) -> None:
+        self._capture, self._grabbed = cv2.VideoCapture(str(self._file), cv2.CAP_FFMPEG), -1
+        if self._capture.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT) == GRAY_16:  # else only its high byte is kept
+            self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
 
 
 @lru_cache(4)

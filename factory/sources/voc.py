@@ -1,5 +1,7 @@
 """Pascal VOC: an XML file of boxes for each image, or palette masks of classes and objects."""
 
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from xml.etree import ElementTree
@@ -8,6 +10,7 @@ import msgspec
 import numpy as np
 
 from factory.errors import InputError, Reject
+from factory.imaging import decode_image
 from factory.labels.derive import NO_CLASS, from_segments
 from factory.labels.idmaps import present_ids
 from factory.labels.model import Labels, Segment
@@ -16,51 +19,106 @@ from factory.sources.classes import SourceClass, name_key
 from factory.sources.coco_instances import Annotation, InstanceParser, instance_kinds
 from factory.sources.coco_panoptic import segment_ids
 from factory.sources.fetching import Files, Item, read_listed
-from factory.sources.layout import Index, Listed, Parsed, Parser, Part, RawLabels, blaming
-from factory.sources.listing import child_named, list_files, list_images, split_of, visible_children
+from factory.sources.layout import (
+    Index,
+    Listed,
+    Parsed,
+    Parser,
+    Part,
+    RawLabels,
+    blaming,
+    held_apart,
+    paired_parts,
+)
+from factory.sources.listing import (
+    child_named,
+    is_split,
+    list_files,
+    list_images,
+    sidecars,
+    split_of,
+    visible_children,
+)
 from factory.sources.masks import MaskParser, mask_classes, mask_kinds, read_legend
 from factory.sources.pairing import pair_up, stem_of
 from factory.storage import Entry, Location
 
+log = logging.getLogger(__name__)
+PROBED = 32
 STANDARD = """background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse
 motorbike person pottedplant sheep sofa train tvmonitor"""
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def voc_layouts(folder: Location, format: str | None) -> list[list[Part]]:
-    """Masks that cover most images and tell objects apart say all that the boxes do."""
     images = child_named(folder, "JPEGImages") or child_named(folder, "images") or folder
-    places = filter(None, (child_named(folder, "annotations"), child_named(folder, "labels"), images))
-    listings = ((place, [name for name in visible_children(place) if _is_xml(name)]) for place in places)
-    boxes, annotated = next((found for found in listings if found[1]), (None, []))
+    apart = child_named(folder, "annotations") or child_named(folder, "labels")
+    files = list_files(boxes := apart or images)
+    annotated = sorted(filter(_is_xml, files) if apart else sidecars(files, (".xml",)))
+    probed = annotated[:: len(annotated) // PROBED + 1]
     layouts = []
     if masks := child_named(folder, "SegmentationClass"):
-        layouts.append(
-            _split(Part("voc_masks", images, masks, class_list_in(folder)), folder, "Segmentation")
-        )
-        is_whole = 2 * len(visible_children(masks)) >= len(annotated)
-        if format is None and is_whole and child_named(folder, "SegmentationObject"):
+        whole = Part("voc_masks", images, masks, class_list_in(folder))
+        layouts.append(_split(whole, folder, "Segmentation"))
+        if (
+            format is None
+            and child_named(folder, "SegmentationObject")
+            and _says_it_all(whole, boxes, probed)
+        ):
             return layouts
-    if boxes and b"<annotation" in (boxes / annotated[0]).read().replace(b"\0", b"").lower():
+    if any(b"<annotation" in (boxes / name).read().replace(b"\0", b"").lower() for name in probed):
         layouts.append(_split(Part("voc_boxes", images, boxes), folder, "Main"))
     return layouts
+
+
+def _says_it_all(masks: Part, boxes: Location, names: list[str]) -> bool:
+    """Whether these images' masks show every class that their boxes name."""
+    parser, classes = _legend(masks, blobs=False)
+    ids = {name_key(found.name): int(found.id) + 1 for found in classes}
+    by_id = {str(found.id): ids[name_key(found.name)] for found in classes}
+    for name in names:
+        try:
+            objects = _parse_xml((boxes / name).read())[0]
+            mask = ((masks.labels or boxes) / f"{stem_of(name)}.png").read()
+            raw = RawLabels(mask, b"", None, (decode_image(mask).shape[1::-1],), Counter())
+            shown = present_ids(np.asarray(parser.parse(raw, by_id).build(by_id, ()).semantic))
+        except (Reject, FileNotFoundError):
+            return False
+        if not {ids.get(name_key(str(found.category_id))) for found in objects} <= set(shown):
+            return False
+    return True
+
+
+def _legend(part: Part, *, blobs: bool) -> tuple[MaskParser, list[SourceClass]]:
+    if part.class_list:
+        return read_legend(part.class_list, blobs=blobs)
+    if not (folder := (part.labels or part.images).parent).name.upper().startswith("VOC20"):
+        raise InputError(f"{folder} has no classes.txt; {HOW_TO_LIST}")
+    return MaskParser(blobs, False), mask_classes(dict(enumerate(STANDARD.split())), blobs=blobs)
 
 
 def _split(part: Part, folder: Location, task: str) -> list[Part]:
     sets = child_named(folder, "ImageSets")
     places = [child_named(sets, name) for name in (task, "Main")] if sets else []
     if (place := next(filter(None, places), None)) is None:
-        return [part]
-    names = {stem_of(name).lower(): name for name in visible_children(place)}
-    lists = {
-        split_of(stem): name for stem, name in names.items() if stem in ("train", "val", "valid", "test")
-    }
-    if "trainval" in names and not lists.keys() & {"train", "val"}:
-        lists["train"] = names["trainval"]
-    members = {
-        split: frozenset(filter(None, read_lines(place / name))) for split, name in lists.items() if split
-    }
-    return [replace(part, split=split, members=stems) for split, stems in members.items() if stems] or [part]
+        return paired_parts(part)
+    members: dict[str, set[str]] = defaultdict(set)
+    for name in visible_children(place):
+        if (stem := stem_of(name).lower()) == "trainval" or is_split(stem):
+            members[split_of(stem) or "train"].update(filter(None, read_lines(place / name)))
+    listed = frozenset().union(*members.values())
+    labelled = {stem_of(path) for path in list_files(part.labels or folder)}
+    if listed and (unlisted := labelled - listed - {*map(stem_of, listed)}):
+        log.warning(
+            "%s lists no split for %d images, such as %s; they are left out",
+            place,
+            len(unlisted),
+            min(unlisted),
+        )
+    parts = [
+        replace(part, split=split, members=frozenset(stems)) for split, stems in members.items() if stems
+    ]
+    return held_apart(parts) or [part]
 
 
 def _is_xml(name: str) -> bool:
@@ -68,9 +126,14 @@ def _is_xml(name: str) -> bool:
 
 
 def _rows(part: Part, labels: list[Entry], suffix: str) -> Iterator[Listed]:
+    absent = set(part.members or ())
     for row in pair_up(list_images(part.images), labels, part.labels or part.images, suffix):
-        if part.members is None or stem_of(row.source_id) in part.members or row.source_id in part.members:
+        names = {row.source_id, stem_of(row.source_id)}
+        absent -= names
+        if part.members is None or names & part.members:
             yield row
+    for name in absent:
+        yield Listed(name, problem=Reject("missing_image", f"it is listed, but not in {part.images}"))
 
 
 def index_voc_boxes(part: Part) -> Index:
@@ -134,15 +197,7 @@ def index_voc_masks(part: Part, *, blobs: bool) -> Index:
     masks = part.labels or part.images
     objects = child_named(masks.parent, "SegmentationObject")
     things = blobs or objects is not None
-    if part.class_list:
-        parser, classes = read_legend(part.class_list, blobs=things)
-    elif masks.parent.name.upper().startswith("VOC20"):
-        parser, classes = (
-            MaskParser(things, False),
-            mask_classes(dict(enumerate(STANDARD.split())), blobs=things),
-        )
-    else:
-        raise InputError(f"{masks.parent} has no classes.txt; {HOW_TO_LIST}")
+    parser, classes = _legend(part, blobs=things)
     rows = _rows(part, list_images(masks), ".png")
     if objects is None:
         return Index(

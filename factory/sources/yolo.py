@@ -13,23 +13,23 @@ from factory.sources.classes import SourceClass
 from factory.sources.coco_instances import Annotation, InstanceParser, instance_kinds
 from factory.sources.fetching import Files
 from factory.sources.layout import Index, Listed, Parsed, Part, RawLabels
-from factory.sources.listing import is_image, list_files
+from factory.sources.listing import is_image, is_split, list_files
 from factory.sources.pairing import pair_up
 from factory.storage import Entry, Location
 
 SAMPLED_FILES = 64
 FARTHEST = 2.0  # a coordinate beyond this is in pixels, not a box that overshoots
-_NOT_LABELS = re.compile(r"(^|/)(readme.*|licen[cs]e.*|train|val|valid|test)\.txt$", re.I)
+_NOT_LABELS = re.compile(r"(readme.*|licen[cs]e|source)\.txt")
 
 
 def index_yolo(part: Part) -> Index:
     folder = part.labels or part.images
     files = list_files(part.images)
     images = [entry for path, entry in files.items() if is_image(path)]
-    labels = [
-        e for e in (files if folder == part.images else list_files(folder)).values() if is_label_file(e.path)
-    ]
-    rows = list(pair_up(images, labels, folder, ".txt", required=False))
+    beside = files if folder == part.images else list_files(folder)
+    labels = [entry for path, entry in beside.items() if path.lower().endswith(".txt")]
+    paired = pair_up(images, labels, folder, ".txt", required=False)
+    rows = [row for row in paired if row.image or is_label_file(row.source_id)]
     if part.members is not None:
         rows = [row for row in rows if row.source_id in part.members]
         problem = Reject("missing_image", f"it is listed, but not in {part.images}")
@@ -38,6 +38,7 @@ def index_yolo(part: Part) -> Index:
     return Index(
         fetcher=Files(part.images, folder),
         rows=rows,
+        lacks_labels=not any(row.image and row.mask for row in rows),
         parser=YoloParser(dense, part.boxes_only),
         classes=[SourceClass(id, name, True) for id, name in part.names.items()],
         kinds=instance_kinds(dense),
@@ -46,8 +47,13 @@ def index_yolo(part: Part) -> Index:
 
 
 def is_label_file(path: str) -> bool:
+    """Judging by its name alone."""
     name = path.rpartition("/")[2].lower()
-    return name.endswith(".txt") and name not in CLASS_LISTS and not _NOT_LABELS.search(path)
+    return (
+        name.endswith(".txt")
+        and name not in CLASS_LISTS
+        and not (_NOT_LABELS.fullmatch(name) or is_split(name[:-4]))
+    )
 
 
 def _has_outlines(folder: Location, files: list[Entry]) -> bool:

@@ -103,6 +103,10 @@ class Location(ABC):
         with self.writer() as stream:
             stream.write(data)
 
+    def write_in_place(self, data: bytes) -> None:
+        """Quicker, but a failure may leave half a file. It is for folders that nobody reads yet."""
+        self.write(data)
+
     def copy_to(self, destination: Location) -> None:
         """Copy this file, inside the store where that is possible."""
         with self.open() as source, destination.writer() as sink:

@@ -75,13 +75,21 @@ class LocalPath(Location):
         with self._draft() as draft, open(draft, "wb") as stream:
             yield stream
 
+    def write_in_place(self, data: bytes) -> None:
+        try:
+            with open(self.path, "wb") as stream:
+                stream.write(data)
+        except OSError:  # this makes a missing folder, and names the file in any other error
+            self.write(data)
+
     def swap(self, data: bytes, expected: bytes | None) -> bool:
         with self.parent._lock(".swap.lock", wait=True):
             if (self.read() if self.is_file() else None) != expected:
                 return False
-            # What this write points to must reach the disk before it does.
-            os.sync()
-            self.write(data)
+            with self.writer() as stream:
+                stream.write(data)
+                stream.flush()
+                os.sync()  # it, and what it points to, must reach the disk before its name does
             return True
 
     def copy_to(self, destination: Location) -> None:

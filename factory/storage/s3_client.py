@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import boto3
+import botocore.session
 import tenacity
 from boto3.exceptions import Boto3Error
 from botocore import exceptions
@@ -24,6 +25,7 @@ _BROKEN_CONNECTION = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
+    exceptions.CredentialRetrievalError,
     exceptions.FlexibleChecksumError,
 )
 
@@ -54,7 +56,11 @@ def _client(process: int) -> Any:
         connect_timeout=10,
         read_timeout=30,
     )
-    client = boto3.Session().client("s3", config=config)
+    session = botocore.session.get_session()
+    # All the workers of a new node ask for its role at once, and botocore would ask only once.
+    attempts = session.get_config_variable("metadata_service_num_attempts")
+    session.set_config_variable("metadata_service_num_attempts", max(attempts, 5))
+    client = boto3.Session(botocore_session=session).client("s3", config=config)
     if "@" in urlsplit(client.meta.endpoint_url).netloc:  # every connection error would print it
         raise AccessError("the S3 endpoint's address holds a password; give credentials the AWS way instead")
     return client
