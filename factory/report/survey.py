@@ -40,16 +40,22 @@ def survey(release: Release) -> Survey:
         f"{kind}.list.element.{name}" for kind in ("objects", "segments") for name in ("category_id", "area")
     ]
     tables = list(
-        release.folder.each(lambda file: read_table(file, ["origin", "candidate", "scores", *regions]), files)
+        release.folder.each(
+            lambda file: read_table(file, ["source_id", "origin", "candidate", "scores", *regions]), files
+        )
     )
     synthetic = [np.flatnonzero(pc.not_equal(table["origin"], MODEL_LABELLED)) for table in tables]
 
-    scored = [
-        (score, place, int(row))
-        for place, (table, rows) in enumerate(zip(tables, synthetic, strict=True))
-        for row, score in zip(rows, _own_scores(table.take(rows)), strict=True)
+    lowest: dict[str, tuple[float, int, int]] = {}  # of each source image
+    for place, (table, rows) in enumerate(zip(tables, synthetic, strict=True)):
+        own = table.take(rows)
+        for name, score, row in zip(
+            own["source_id"].to_pylist(), _own_scores(own), rows.tolist(), strict=True
+        ):
+            lowest[name] = min(lowest.get(name, (score, place, row)), (score, place, row))
+    worst = [
+        _example(release, files[place], row, score) for score, place, row in sorted(lowest.values())[:WORST]
     ]
-    worst = [_example(release, files[place], row, score) for score, place, row in sorted(scored)[:WORST]]
     looked = _spread(len(files), LOOKED_SHARDS)
     looks = [
         look(decode_image(row["image"]["bytes"]))
