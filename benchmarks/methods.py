@@ -52,9 +52,7 @@ class Experiment:
         self.target = Frames(target.reader, split_or_all(target, "train"))
         self.real = open_real(recipe, "validation", source.categories)
         self.detector = resolve(recipe.detector, source.kinds & self.real.kinds)
-        self.distance = Distance(
-            self.target, self.detector.backbone, self.detector.pretrained, options.device
-        )
+        self.distance = Distance(self.target, self.detector, options.device)
         self.fitted = cache(self._fit)
 
     def row(self, preset: str, rule: str) -> dict[str, Any]:

@@ -38,6 +38,7 @@ def input_paths(recipe: Recipe) -> dict[str, Location]:
         for name, path in (("path", settings.path), ("images", settings.images))
     }
     paths["translator.weights"] = recipe.translator.weights
+    paths["detector.backbone_weights"] = recipe.detector.backbone_weights
     return {key: locate(path) for key, path in paths.items() if path}
 
 

@@ -28,8 +28,8 @@ SMALL = [
 
 @pytest.fixture
 def thermal(tmp_path):
-    def draw(name, seed):
-        write_scenes(locate(tmp_path / name), 6, seed=seed, size=(96, 72), thermal=True)
+    def draw(name, seed, count=6):
+        write_scenes(locate(tmp_path / name), count, seed=seed, size=(96, 72), thermal=True)
         return tmp_path / name
 
     return draw
@@ -102,7 +102,9 @@ def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, facto
 @pytest.mark.parametrize(("instances", "steps"), [("labelled", 80), ("blobs", 240)])
 def test_target_frames_join_only_on_request_and_are_marked(run, factory, thermal, instances, steps):
     target = thermal("target", 4)
-    keys = [*SMALL, f"target.path={target / 'images'}", "translator.steps=2", "compute.workers=1"]
+    # So small a teacher bridges no gap between looks, so it learns from scenes drawn like the target.
+    keys = [*SMALL, f"source.path={thermal('alike', 5, count=24)}", "translator.preset=gray"]
+    keys += [f"target.path={target / 'images'}", "compute.workers=1"]
     keys += [f"source.instances={instances}", f"detector.steps={steps}", "target.label=true"]
     release = Path(run(*keys)["release"])
     real = [row for row in rows(release) if row["origin"] == "real_model_labelled"]

@@ -48,7 +48,11 @@ def release_of(sample, folder):
     empty = dict.fromkeys(("translator", "credits", "rejects", "repairs"), {})  # noqa: RUF024
     described = Manifest(
         **empty,
-        created="", previous=None, content="", retired_categories=(), model_labelled=0,
+        created="",
+        previous=None,
+        content="",
+        retired_categories=(),
+        model_labelled=0,
         recipe=asdict(Recipe()),
         labels=("boxes", "instances", "panoptic", "semantic"),
         categories=CATEGORIES,

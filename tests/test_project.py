@@ -1,3 +1,4 @@
+import ast
 import subprocess
 import sys
 import tomllib
@@ -20,7 +21,15 @@ def test_every_package_is_installed():
 
 def test_only_the_engine_imports_ray():
     files = (file for file in ROOT.glob("factory/**/*.py") if file.parent.name != "engine")
-    assert not [file for file in files if "import ray" in file.read_text() or "from ray" in file.read_text()]
+    for file in files:
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names = (
+                    [node.module]
+                    if isinstance(node, ast.ImportFrom)
+                    else [alias.name for alias in node.names]
+                )
+                assert "ray" not in {name.partition(".")[0] for name in names}, file
 
 
 def test_models_and_stages_run_without_the_services_libraries():

@@ -93,7 +93,7 @@ def test_a_buckets_root_gets_no_work_folder_in_another_bucket(run, store):
 
 
 def test_a_dry_run_foresees_the_releases_size(run):
-    keys = "output.formats=[parquet, coco]", "styles.sample=4"
+    keys = "output.formats=[parquet, coco]", "styles.sample=4", "output.report=false"
     estimate = run(*keys, "--dry-run")["estimate"]
     result = run(*keys)
     assert estimate["rows"] == result["counts"]["rows"] and estimate["core_seconds"] > 0

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+import safetensors.torch
 import scipy.linalg
+import timm
 import torch
 
 from factory.errors import InputError
@@ -39,8 +41,14 @@ def test_a_search_leaves_a_poor_start_resumes_and_writes_a_recipe_that_runs(tune
     )
 
 
-def test_without_labels_a_search_closes_in_on_the_target_and_stops_poor_trials(tune, tmp_path):
+def test_without_labels_a_search_closes_in_on_the_target_and_stops_poor_trials(tune, tmp_path, bucket):
+    torch.manual_seed(0)
+    backbone = locate(f"{bucket}/resnet10t")
+    backbone.write(safetensors.torch.save(timm.create_model("resnet10t").state_dict()))
     keys = (
+        f"work.path={bucket}/work",
+        f"detector.backbone_weights={backbone}",
+        "detector.pretrained=true",
         f"target.path={tmp_path / 'thermal'}",
         "translator.steps=3",
         "translator.noise=0.5",
@@ -51,6 +59,8 @@ def test_without_labels_a_search_closes_in_on_the_target_and_stops_poor_trials(t
     worst = max(result["trials"], key=lambda trial: trial["objective"])
     assert worst["point"]["translator.noise"] > 10 > result["settings"]["translator.noise"]
     assert (worst["rounds"], result["trials"][0]["rounds"]) == (1, 3)
+    assert load_recipe(result["recipe"]).translator.noise == result["settings"]["translator.noise"]
+    assert any(entry.path.endswith("trials.json") for entry in locate(bucket).walk())
 
 
 def test_a_search_needs_something_to_aim_at(tune):

@@ -57,7 +57,9 @@ def test_a_rollback_is_a_new_release_and_the_next_run_reuses_its_rows(run, facto
     refused = refuse(good, tmp_path / "out.work").folder
     assert "promote" in factory("pin", refused, status=2)["error"]
     assert Path(factory("promote", refused)["release"], "coco/train/instances.json").is_file()
-    clashing = refuse(good, tmp_path / "out.work", categories=(Category(1, "dog", True),)).folder
+    clashing = refuse(
+        good, tmp_path / "out.work", categories=(Category(1, "dog", True), Category(2, "person", True))
+    ).folder
     assert "`dog` as category 1" in factory("promote", clashing, status=2)["error"]
     shard = next(Path(bad, "data").iterdir())
     shard.write_bytes(shard.read_bytes()[:-1])

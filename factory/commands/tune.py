@@ -53,7 +53,14 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
         )
 
     frames, fingerprints = training_frames(settings, source, target)
-    trial = Trial(settings, frames["source"], frames.get("target"), source.categories, validation)
+    trial = Trial(
+        settings,
+        frames["source"],
+        frames.get("target"),
+        source.categories,
+        validation,
+        read_stages(settings.plugins),
+    )
     data = list(fingerprints.values()), validation and validation[0].key
     start = {key: value_at(settings, key) for key in space}
     with open_session(settings, console, work) as session:

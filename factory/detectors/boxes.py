@@ -21,7 +21,7 @@ class BoxDetector(Detector):
     def __init__(self, settings: ResolvedSettings, categories: Sequence[Category]) -> None:
         super().__init__(settings, categories)
         self.things = thing_ids(categories)
-        self.network = BoxNetwork(Backbone(settings.backbone, settings.pretrained), len(self.things))
+        self.network = BoxNetwork(Backbone.of(settings), len(self.things))
 
     def targets(self, views: Sequence[View]) -> Batch:
         return {

@@ -40,7 +40,7 @@ class PanopticDetector(Detector):
         stuff_classes = {category_id: number for number, category_id in enumerate(stuff, THING + 1)}
         self.lookup = class_lookup(dict.fromkeys(self.things, THING) | stuff_classes)
         size = PUBLISHED if settings.preset == "resnet50" else SMALL
-        backbone = Backbone(settings.backbone, settings.pretrained, size.levels)
+        backbone = Backbone.of(settings, size.levels)
         if size is PUBLISHED:
             freeze_batch_norm_2d(backbone)  # two images are too few for statistics
         self.network = PanopticFPN(backbone, size, len(self.things), len(self.stuff_ids))

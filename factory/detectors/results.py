@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.detectors.prediction import Detection, Prediction
+from factory.labels.colours import colour_of
 from factory.labels.idmaps import present_ids
 from factory.labels.model import Category, Mask
 from factory.labels.rle import encode_mask
@@ -46,7 +47,7 @@ def overlay(
     for found in reversed((*prediction.objects, *_regions(prediction, categories))):
         if found.score < MIN_DRAWN_SCORE:
             continue
-        colour = _colour(found.category_id)
+        colour = colour_of(found.category_id)
         x, y, width, height = map(round, found.bbox)
         if found.mask is not None:
             window = canvas[found.mask.window]
@@ -72,8 +73,3 @@ def _regions(prediction: Prediction, categories: Sequence[Category]) -> list[Det
             score = 1.0 if chances is None else float(chances[number][pixels].mean())
             regions.append(Detection(category.id, mask.bbox, mask.area, mask=mask, score=score))
     return regions
-
-
-def _colour(category_id: int) -> list[int]:
-    hue = category_id * 69 % 180  # near the golden angle, so that neighbouring ids differ most
-    return cv2.cvtColor(np.array([[[hue, 200, 255]]], np.uint8), cv2.COLOR_HSV2RGB)[0, 0].tolist()

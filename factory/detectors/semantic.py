@@ -23,7 +23,7 @@ class SemanticDetector(Detector):
         super().__init__(settings, categories)
         self.ids = np.array([BACKGROUND, *(category.id for category in categories)], np.uint16)
         self.lookup = class_lookup({category.id: number for number, category in enumerate(categories, 1)})
-        self.network = Segmenter(Backbone(settings.backbone, settings.pretrained), len(self.ids))
+        self.network = Segmenter(Backbone.of(settings), len(self.ids))
 
     def targets(self, views: Sequence[View]) -> Batch:
         return {"classes": stack_padded([class_map(view, self.lookup, IGNORED) for view in views], IGNORED)}

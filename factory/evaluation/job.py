@@ -16,7 +16,7 @@ from factory.sample import Sample
 from factory.seeds import digest, generator
 from factory.settings.detector import ResolvedSettings
 from factory.settings.recipe import Recipe
-from factory.storage import Location
+from factory.storage import Location, locate
 from factory.training.history import History
 
 
@@ -30,14 +30,13 @@ class DetectorJob:
     scored_on: tuple[RealFrames, ...]
     work: Location
     checkpoint_seconds: float
+    backbone_hash: str | None
 
     @property
     def folder(self) -> Location:
         data = [feed.key for feed in self.feeds], [(c.id, c.name, c.isthing) for c in self.categories]
-        return (
-            self.work
-            / f"detectors/{digest(versions.DETECTORS, data, self.settings, self.seed, self.workers)}"
-        )
+        how = self.settings, self.seed, self.workers, self.backbone_hash
+        return self.work / f"detectors/{digest(versions.DETECTORS, data, how)}"
 
     @property
     def weights(self) -> Location:
@@ -107,6 +106,7 @@ def detector_jobs(
         scored_on=tuple(scored_on),
         work=work,
         checkpoint_seconds=recipe.compute.checkpoint_seconds,
+        backbone_hash=settings.backbone_weights and locate(settings.backbone_weights).recorded_sha256(),
     )
     return [replace(job, seed=seed) for seed in range(seeds)]
 

@@ -10,6 +10,7 @@ from factory.detectors.views import stack_images, standardised
 from factory.metrics.frechet import frechet_distance, moments
 from factory.models.backbone import Backbone
 from factory.sample import Sample
+from factory.settings.detector import ResolvedSettings
 
 SHORT_SIDE = 240
 
@@ -20,10 +21,10 @@ class Distance:
     Local features give hundreds of vectors a frame, so that a few frames are enough.
     """
 
-    def __init__(self, real: Iterable[Sample], backbone: str, pretrained: bool, device: str = "cpu") -> None:
+    def __init__(self, real: Iterable[Sample], settings: ResolvedSettings, device: str = "cpu") -> None:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            self._network = Backbone(backbone, pretrained).eval().to(device)
+            self._network = Backbone.of(settings).eval().to(device)
         self._device = device
         self._real = moments(map(self._features, real))
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from factory.errors import InputError
 from factory.evaluation.feeds import Feed, Piece, source_feed
-from factory.imaging import to_gray
+from factory.imaging import is_colour, to_gray
 from factory.labels.model import Category
 from factory.pipeline.inputs import split_or_all
 from factory.seeds import digest
@@ -19,7 +19,6 @@ from factory.sources import open_source
 
 SPLITS = {"validation": "val", "test": "test", "real": "train"}
 THUMBNAIL = 32
-COLOUR = 3.0  # the mean spread of a pixel's channels; gray saved as a colour JPEG stays below it
 # The largest difference between two thumbnails of one frame, in deviations. Saving again or resizing
 # makes up to about 0.3; neighbouring frames of a moving camera differ by more than 1.
 SAME_FRAME = 0.4
@@ -43,7 +42,7 @@ class RealFrames:
         """Reads every frame; refuses colour ones, and a set with nothing to score."""
         names, thumbnails, labelled = [], [], False
         for frame in self.feed:
-            if frame.image.ndim == 3 and np.ptp(frame.image[::4, ::4], axis=2).mean() > COLOUR:
+            if is_colour(frame.image):
                 raise InputError(
                     f"{self.role}.path: {frame.source_id} is a colour photograph or in false colour; "
                     f"give the thermal camera's gray frames (see {self.role}.images)"

@@ -1,13 +1,17 @@
 """A timm network's features of a gray image, and the light pyramid that the small detectors put on them."""
 
+import tempfile
 from collections.abc import Sequence
 from typing import Any
 
 import timm
 import torch.nn.functional as F
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from factory.errors import InputError
+from factory.settings.detector import ResolvedSettings
+from factory.storage import locate
 
 STRIDES = (4, 8, 16, 32)
 
@@ -15,7 +19,7 @@ STRIDES = (4, 8, 16, 32)
 class Backbone(nn.Module):
     """Gives a map at each of the first `levels` of STRIDES; deeper layers are dropped."""
 
-    def __init__(self, name: str, pretrained: bool, levels: int = 3) -> None:
+    def __init__(self, name: str, pretrained: bool, levels: int = 3, weights: str | None = None) -> None:
         super().__init__()
         unsuitable = InputError(
             f"the backbone {name} is not a timm network with features at strides {STRIDES}; "
@@ -24,18 +28,23 @@ class Backbone(nn.Module):
         if not timm.is_model(name):
             raise unsuitable
         try:
-            body: Any = timm.create_model(
-                name,
-                pretrained=pretrained,
-                in_chans=1,
-                features_only=True,
-                feature_cls="getter",
-                out_indices=tuple(range(-len(STRIDES), 0))[:levels],
-            )
-        except (OSError, RuntimeError) as error:
+            with tempfile.TemporaryDirectory() as folder:
+                own = locate(folder) / "model.safetensors"  # by this name, timm never unpickles it
+                if pretrained and weights:
+                    locate(weights).copy_to(own)
+                body: Any = timm.create_model(
+                    name,
+                    pretrained=pretrained,
+                    pretrained_cfg_overlay={"file": str(own)} if own.is_file() else None,
+                    in_chans=1,
+                    features_only=True,
+                    feature_cls="getter",
+                    out_indices=tuple(range(-len(STRIDES), 0))[:levels],
+                )
+        except (OSError, RuntimeError, KeyError, SafetensorError) as error:
             raise InputError(
                 f"the backbone {name} cannot be loaded ({error}); if the Hugging Face hub is out of reach, "
-                "copy its weights into HF_HOME, or set the detector's `pretrained` to false"
+                "set detector.backbone_weights to its model.safetensors, or detector.pretrained to false"
             ) from error
         if tuple(body.feature_info.reduction()) != STRIDES[:levels]:
             raise unsuitable
@@ -43,6 +52,10 @@ class Backbone(nn.Module):
         self.widths: list[int] = body.feature_info.channels()
         if pretrained:
             self._freeze_first_level()
+
+    @classmethod
+    def of(cls, settings: ResolvedSettings, levels: int = 3) -> "Backbone":
+        return cls(settings.backbone, settings.pretrained, levels, settings.backbone_weights)
 
     def _freeze_first_level(self) -> None:
         """Its generic filters gain little from a short fit, and their gradients cost a third of a step."""

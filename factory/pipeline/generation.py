@@ -79,7 +79,7 @@ def _translation(
     use_threads(1)
     own = model.plugin
     translator = OwnTranslator(own) if own else load_translator(model.settings, model.weights)
-    return Translation(Synthesiser(recipe, translator.to(device), model.hash), stages, shown)
+    return Translation(Synthesiser(recipe, translator.to(device), model.hash, stages), shown)
 
 
 def _worker(maker: Callable[[str], RowMaker], index: Index, code: str, device: str) -> UnitWorker:

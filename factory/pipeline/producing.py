@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import msgspec
 import torch
 
-from factory.labels.geometry import scale, vary
-from factory.plugins import Plugin
+from factory.labels.geometry import scale
 from factory.release.shards import Row
 from factory.release.worker import EXAMPLE
 from factory.report.pictures import SMALL, Candidate, Example, thumbnail
 from factory.sample import Sample
-from factory.seeds import generator
-from factory.stages.finish import finish
 from factory.stages.synthesise import Synthesiser
 from factory.stages.translate import draw_styles
 
@@ -23,15 +20,10 @@ MOST_CANDIDATES = 24
 @dataclass(frozen=True)
 class Translation:
     synthesise: Synthesiser
-    stages: tuple[Plugin, ...]
     shown: frozenset[str]
 
     def __call__(self, sample: Sample) -> Iterator[tuple[Sample, Row]]:
-        recipe = self.synthesise.recipe
-        variants = [
-            (finish(variant, number, recipe.seed, self.stages, recipe.sensor), extra)
-            for number, (variant, extra) in enumerate(self.synthesise(sample))
-        ]
+        variants = list(self.synthesise(sample))
         if sample.source_id in self.shown:
             variants[0][1][EXAMPLE] = msgspec.msgpack.encode(self._example(sample, variants))
         return iter(variants)
@@ -40,8 +32,7 @@ class Translation:
     def _example(self, sample: Sample, variants: list[tuple[Sample, Row]]) -> Example:
         recipe, translator = self.synthesise.recipe, self.synthesise.translator
         sample, example = scale(sample, recipe.geometry), Example.of(variants[0][0])
-        moved = vary(sample, recipe.geometry, generator(recipe.seed, sample.source_id, "geometry", 0))
-        example.source = thumbnail(moved.image)
+        example.source = thumbnail(self.synthesise.move(sample, 0).image)
         if scores := variants[0][1]["scores"][:MOST_CANDIDATES]:
             styles = torch.from_numpy(
                 draw_styles(recipe.seed, sample.source_id, len(scores), translator.style_size)

@@ -32,7 +32,7 @@ from factory.release.publish import Publisher
 from factory.release.soundness import Soundness, has_every_file
 from factory.report.page import Background
 from factory.settings.recipe import Recipe
-from factory.storage import Location
+from factory.storage import Location, locate
 from factory.tally import Tally
 from factory.workspace import output_folder, work_folder
 
@@ -80,6 +80,8 @@ class Run:
             from factory.models.backbone import Backbone
 
             Backbone(recipe.detector.backbone, pretrained=False)
+        if (weights := recipe.detector.backbone_weights) and not locate(weights).is_file():
+            raise InputError(f"detector.backbone_weights: {weights} is not a file")
         self.guard = ShrinkGuard(recipe, self.work, self.latest, self._sound_shards)
         self.guard.check_listing("source", self.items)
         if self.labelling:

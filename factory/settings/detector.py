@@ -19,6 +19,7 @@ class DetectorSettings:
     short_side: int | None = key(None, "The model sees images scaled to this short side.", ge=64)
     backbone: str | None = key(None, "The timm name of a convolutional network.")
     pretrained: bool | None = key(None, "Start from the backbone's published weights, which are downloaded.")
+    backbone_weights: str | None = key(None, "A safetensors file of those weights, to download nothing.")
     rate: float | None = key(None, "The peak learning rate; for `resnet50`, at 16 images a step.", gt=0)
 
 

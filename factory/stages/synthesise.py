@@ -1,13 +1,15 @@
-"""The whole per-image path: scale, translate, select, then crop and flip each kept variant."""
+"""The whole per-image path: scale, translate, select, then crop, flip and finish each kept variant."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from factory.labels.geometry import scale, vary
+from factory.plugins import Plugin
 from factory.sample import Sample
 from factory.seeds import generator
 from factory.settings.recipe import Recipe
+from factory.stages.finish import finish
 from factory.stages.translate import translate
 from factory.translators.base import Translator
 
@@ -17,6 +19,7 @@ class Synthesiser:
     recipe: Recipe
     translator: Translator
     model_hash: str = ""
+    stages: tuple[Plugin, ...] = ()
 
     def __call__(self, sample: Sample) -> Iterator[tuple[Sample, dict[str, Any]]]:
         """Each variant, with how it came about."""
@@ -25,7 +28,6 @@ class Synthesiser:
         for number, variant in enumerate(
             translate(sample, self.translator, recipe.styles, recipe.select, recipe.seed)
         ):
-            rng = generator(recipe.seed, sample.source_id, "geometry", number)
             provenance = {
                 "style": variant.style,
                 "candidate": variant.candidate,
@@ -33,4 +35,10 @@ class Synthesiser:
                 "origin": "synthetic",
                 "model_hash": self.model_hash,
             }
-            yield vary(replace(sample, image=variant.image), recipe.geometry, rng), provenance
+            moved = self.move(replace(sample, image=variant.image), number)
+            yield finish(moved, number, recipe.seed, self.stages, recipe.sensor), provenance
+
+    def move(self, sample: Sample, number: int) -> Sample:
+        """The crop and flip of this variant."""
+        rng = generator(self.recipe.seed, sample.source_id, "geometry", number)
+        return vary(sample, self.recipe.geometry, rng)

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import BinaryIO
 
 from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location, busy
@@ -43,7 +44,7 @@ class LocalPath(Location):
             if folder in ancestors:  # a link back up the tree
                 continue
             with os.scandir(folder) as entries:
-                for entry in entries:
+                for entry in _as_on_disk(entries):
                     if entry.is_dir():
                         pending.append((f"{prefix}{entry.name}/", (*ancestors, folder)))
                     elif entry.is_file():
@@ -136,3 +137,9 @@ class LocalPath(Location):
             raise busy(self) from None
         with held:
             yield
+
+
+def _as_on_disk(entries: Iterator[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
+    """A folder lists its files in no order, and asking about them in that would seek for each."""
+    while batch := list(islice(entries, 100_000)):
+        yield from sorted(batch, key=os.DirEntry.inode)

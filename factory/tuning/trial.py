@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 
@@ -11,8 +11,9 @@ from factory.detectors.frames import gray_frame
 from factory.errors import Reject
 from factory.evaluation.real import RealFrames
 from factory.labels.model import Category
+from factory.plugins import Plugin
 from factory.sample import Sample
-from factory.settings.detector import PRESETS, ResolvedSettings
+from factory.settings.detector import ResolvedSettings, with_defaults
 from factory.settings.recipe import Recipe
 from factory.sources.frames import Frames
 from factory.storage import Location, locate
@@ -34,6 +35,7 @@ class Trial:
     target: Frames | None
     categories: tuple[Category, ...]
     validation: tuple[RealFrames, ResolvedSettings] | None
+    stages: tuple[Plugin, ...] = ()
 
     @property
     def rounds(self) -> int:
@@ -49,13 +51,8 @@ class Trial:
         use_threads(1)
         recipe = moved_to(self.recipe, point)
         if self.validation is None and self.target:
-            given, usual = recipe.detector, PRESETS["segmenter"]
-            distance = Distance(
-                self.target.some(recipe.tune.sample),
-                given.backbone or usual.backbone,
-                given.pretrained is not False,
-                device,
-            )
+            features = with_defaults(replace(recipe.detector, preset="segmenter"))
+            distance = Distance(self.target.some(recipe.tune.sample), features, device)
             with tempfile.TemporaryDirectory() as folder:
                 for done in range(1, self.rounds + 1):
                     yield {
@@ -89,7 +86,9 @@ class Trial:
             translator = fit(method, seed=recipe.seed, device=device, folder=folder, share=share)
         else:
             translator = load_translator(settings).to(device)
-        synthesise = Synthesiser(recipe, translator)
+        # Detectors see 8 bits in any case.
+        shallow = replace(recipe, sensor=replace(recipe.sensor, bits=8))
+        synthesise = Synthesiser(shallow, translator, stages=self.stages)
         for sample in self.source.some(recipe.tune.sample):
             with suppress(Reject):
                 yield from (variant for variant, _ in synthesise(sample))
