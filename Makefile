@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/factory demo out/demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -239,7 +239,7 @@ def test_results_are_read_by_pycocotools_and_drawn_in_place(preset):
 def test_the_labels_choose_the_preset(kinds, preset):
     resolved = resolve(DetectorSettings(steps=7, pretrained=False), kinds)
     assert (resolved.preset, resolved.steps, resolved.pretrained) == (preset, 7, False)
-    assert None not in vars(resolved).values()
+    assert [name for name, value in vars(resolved).items() if value is None] == ["backbone_weights"]
 
 
 def test_resnet50_trains_for_twelve_epochs():

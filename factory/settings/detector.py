@@ -25,7 +25,7 @@ class DetectorSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class ResolvedSettings(DetectorSettings):
-    """The same keys, with none left open."""
+    """The same keys, with none left open that a preset decides."""
 
     steps: int
     batch: int
