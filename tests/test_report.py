@@ -22,9 +22,8 @@ def phone():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=chromium, args=["--disable-quic", "--no-proxy-server"]
-        )
+        closed = ["--disable-quic", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        browser = driver.chromium.launch(executable_path=chromium, args=closed)
         yield browser.new_page(viewport={"width": 360, "height": 740}, offline=True)
         browser.close()
 
