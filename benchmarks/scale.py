@@ -147,7 +147,7 @@ def main() -> None:
     parser.add_argument("--tiny", type=int, default=1_000_000, help="64x64 images")
     parser.add_argument("--streets", type=int, default=20_000, help="320x240 images for `rerun`")
     parser.add_argument("--bare", type=int, help="how many of those the bare loop takes; by default all")
-    parser.add_argument("--some", type=int, default=2_000, help="320x240 images for `workers` and `s3`")
+    parser.add_argument("--some", type=int, default=2_400, help="320x240 images for `workers` and `s3`")
     options = parser.parse_args()
     for name in options.parts:
         for line in parts[name](options):

@@ -16,7 +16,8 @@ from factory.storage import Location
 from factory.tally import Tally
 from factory.workspace import user_marker
 
-ROWS_WORTH_A_POOL = 2000  # fewer are exported in the time that its workers take to start
+# Fewer are exported in the time that its workers take to start.
+ROWS_WORTH_A_POOL, REMOTE_ROWS_WORTH_A_POOL = 10_000, 1000
 WANTED, REPORT = "wanted_formats.json", "report.html"
 
 
@@ -63,7 +64,7 @@ def _export(release: Release, session: Session) -> dict[str, dict[str, int]]:
     """Returns what each format cannot hold."""
     exports, rows = own_exports(release), release.manifest.counts.rows
     parts = parts_of(release) if exports else []
-    if rows > ROWS_WORTH_A_POOL:
+    if rows > (REMOTE_ROWS_WORTH_A_POOL if release.folder.is_remote else ROWS_WORTH_A_POOL):
         session.map("Exporting", partial(_exporter, exports), parts, rows)
     else:
         for part in parts:

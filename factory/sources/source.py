@@ -29,6 +29,8 @@ from factory.sources.voc import index_voc_boxes, index_voc_masks
 from factory.sources.yolo import index_yolo
 from factory.storage import locate
 
+MAX_ITEMS = 30_000_000  # a column of their hashes stays within the 2 GB that Arrow can index
+
 
 @dataclass(frozen=True)
 class Source:
@@ -173,6 +175,10 @@ def _check_usable(items: pa.Table, parts: Sequence[Part], settings: InputSetting
         if settings.include:
             raise InputError(f"{role}.include: no image in {folders} matches {settings.include!r}")
         raise InputError(f"{role}.path: there are no images in {folders}")
+    if len(items) > MAX_ITEMS:
+        raise InputError(
+            f"{role}.path has over {MAX_ITEMS:,} images; divide it among outputs with {role}.include"
+        )
     if not items["reason"].null_count:
         first = f"{items['source_id'][0]}: {items['detail'][0]}"
         raise InputError(f"no item of {role}.path is usable ({first}); check {role}.path and {role}.images")
