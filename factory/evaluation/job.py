@@ -35,7 +35,7 @@ class DetectorJob:
     @property
     def folder(self) -> Location:
         data = [feed.key for feed in self.feeds], [(c.id, c.name, c.isthing) for c in self.categories]
-        how = self.settings, self.seed, self.workers, self.backbone_hash
+        how = self.settings.decisive(), self.seed, self.workers, self.backbone_hash
         return self.work / f"detectors/{digest(versions.DETECTORS, data, how)}"
 
     @property

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Set
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from factory.errors import InputError
 from factory.settings.fields import key
@@ -21,6 +21,11 @@ class DetectorSettings:
     pretrained: bool | None = key(None, "Start from the backbone's published weights, which are downloaded.")
     backbone_weights: str | None = key(None, "A safetensors file of those weights, to download nothing.")
     rate: float | None = key(None, "The peak learning rate; for `resnet50`, at 16 images a step.", gt=0)
+    window: int | None = key(None, "The side of a training window in pixels, a multiple of 16.", ge=32)
+
+    def __post_init__(self) -> None:
+        if self.window and self.window % 16:
+            raise ValueError("`window` must be a multiple of 16")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +38,11 @@ class ResolvedSettings(DetectorSettings):
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
     rate: float
+
+    def decisive(self) -> dict[str, Any]:
+        """What identifies a fit. Keys that a preset leaves open are left out, so new keys refit nothing."""
+        keys = asdict(self).items()
+        return {name: value for name, value in keys if value is not None or name == "backbone_weights"}
 
 
 PRESETS = {

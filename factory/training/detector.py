@@ -49,7 +49,7 @@ class DetectorMethod(Method):
         if self.published:
             views = [whole_view(gray_frame(frame, short_side), rng) for frame in drawn]
         else:
-            window = 32 * max(2, round(WINDOW * short_side / 32))
+            window = self.settings.window or 32 * max(2, round(WINDOW * short_side / 32))
             views = [window_view(gray_frame(frame, short_side), window, rng) for frame in drawn]
         return {"images": stack_images(views), **self.detector.targets(views)}
 
