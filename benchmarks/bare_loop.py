@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from factory.recipe import load_recipe
 from factory.release.rows import RowEncoder
-from factory.release.schema import ROWS
+from factory.release.schema import row_schema
 from factory.sources import open_source
 from factory.stages.synthesise import Synthesiser
 from factory.threads import use_threads
@@ -30,12 +30,15 @@ def main(path: str, count: str) -> None:
     synthesise, encode = Synthesiser(recipe, load_translator(recipe.translator)), RowEncoder(255)
     list(synthesise(source.reader.read(items[0])))
     start, rows = time.perf_counter(), []
-    with tempfile.TemporaryFile() as file, pq.ParquetWriter(file, ROWS, use_dictionary=False) as writer:
+    with (
+        tempfile.TemporaryFile() as file,
+        pq.ParquetWriter(file, row_schema(), use_dictionary=False) as writer,
+    ):
         for item in items:
             variants = synthesise(source.reader.read(item))
             rows += [encode(item["source_id"], variant) | extra for variant, extra in variants]
             if len(rows) >= 100 or item is items[-1]:
-                writer.write_table(pa.Table.from_pylist(rows, ROWS))
+                writer.write_table(pa.Table.from_pylist(rows, row_schema()))
                 rows = []
     print(len(items) / (time.perf_counter() - start))
 

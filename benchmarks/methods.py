@@ -25,7 +25,7 @@ from factory.pipeline.inputs import open_inputs, split_or_all, training_items
 from factory.recipe import load_recipe
 from factory.seeds import digest
 from factory.settings.detector import resolve
-from factory.settings.presets import CONTROLS, NEED_FITTING, PRESETS
+from factory.settings.presets import CONTROLS, PRESETS
 from factory.settings.selection import Rule
 from factory.settings.translator import TranslatorSettings
 from factory.sources.frames import Frames
@@ -72,7 +72,7 @@ class Experiment:
         options = self.options
         size = [f"translator.width={options.width}", f"translator.crop=[{options.crop}, {options.crop}]"]
         steps = [] if preset in CONTROLS else [f"translator.steps={options.steps}"]
-        return steps + size if preset in NEED_FITTING else steps
+        return steps + size if PRESETS[preset]().needs_fit else steps
 
     def _fit(self, settings: TranslatorSettings) -> tuple[Translator, float]:
         if settings.preset in CONTROLS:

@@ -47,12 +47,12 @@ def decode_image(data: bytes) -> NDArray[np.uint8]:
     return decode_turned(data)[0]
 
 
-def decode_turned(data: bytes) -> tuple[NDArray[np.uint8], int]:
+def decode_turned(data: bytes, *, keep_depth: bool = False) -> tuple[NDArray[Any], int]:
     """The same, and the key of `TURNS` that made it upright."""
     with _opened(data) as image:
         orientation = _orientation(image)
         pixels = _colours(image, data)
-    return turn_upright(pixels if pixels.dtype == np.uint8 else _stretch(pixels), orientation), orientation
+    return turn_upright(pixels if keep_depth else to_8_bits(pixels), orientation), orientation
 
 
 def decode_ids(data: bytes) -> NDArray[np.integer[Any]]:
@@ -84,6 +84,16 @@ def encode_png(pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
         raise TypeError(f"a PNG holds uint8 or uint16, not {pixels.dtype}")
     ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     return cv2.imencode(".png", ordered)[1].tobytes()
+
+
+def encode_tiff(pixels: NDArray[np.floating[Any]]) -> bytes:
+    """One channel of 32-bit floats, without loss."""
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_ADOBE_DEFLATE]
+    return cv2.imencode(".tiff", pixels.astype(np.float32), options)[1].tobytes()
+
+
+def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    return pixels if pixels.dtype == np.uint8 else _stretch(pixels)
 
 
 def is_colour(image: NDArray[np.uint8]) -> bool:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from factory.errors import InputError
 from factory.settings.data import InputSettings
-from factory.settings.presets import PRESETS
+from factory.settings.presets import KINDS, PRESETS
 from factory.settings.recipe import Recipe
 from factory.settings.schema import leaves
 from factory.settings.translator import TranslatorSettings
@@ -60,9 +60,15 @@ def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> 
             key: text
         }
 
-    translator = {key: values.pop(key) for key in list(values) if key.startswith("translator.")}
-    recipe = _build(Recipe, values)
-    recipe = dataclasses.replace(recipe, translator=_translator(translator))
+    source, translator = (
+        {key: values.pop(key) for key in list(values) if key.startswith(section)}
+        for section in ("source.", "translator.")
+    )
+    recipe = dataclasses.replace(
+        _build(Recipe, values),
+        source=_chosen("source.kind", KINDS, source),
+        translator=_translator(translator),
+    )
     for role, section in vars(recipe).items():
         if isinstance(section, InputSettings) and section.images and not section.path:
             raise InputError(f"{role}.images is set without {role}.path; set that too")
@@ -115,16 +121,20 @@ def _translator(values: dict[str, Any]) -> TranslatorSettings:
         if values.get("translator.preset", fitted["preset"]) != fitted["preset"]:
             raise InputError(f"{file} holds `{fitted['preset']}` weights; set translator.preset to that")
         values = dict(_flatten(fitted, "translator.")) | values
-    preset = str(values.setdefault("translator.preset", TranslatorSettings().preset))
-    if preset not in PRESETS:
-        nearest = _nearest(preset, PRESETS)
-        raise InputError(
-            f"translator.preset: no `{preset}` among {', '.join(PRESETS)}; did you mean {nearest}?"
-        )
-    return _build(PRESETS[preset], values, "translator.")
+    return _chosen("translator.preset", PRESETS, values)
 
 
-def _build(section: type[Settings], values: Mapping[str, Any], prefix: str = "") -> Settings:
+def _chosen(key: str, choices: Mapping[str, type[Settings]], values: dict[str, Any]) -> Settings:
+    """A section of which one key decides what others it has. The first choice is the default."""
+    section, _, name = key.partition(".")
+    choice = str(values.setdefault(key, next(iter(choices))))
+    if choice not in choices:
+        nearest = _nearest(choice, choices)
+        raise InputError(f"{key}: no `{choice}` among {', '.join(choices)}; did you mean {nearest}?")
+    return _build(choices[choice], values, f"{section}.", f" for {name} `{choice}`")
+
+
+def _build(section: type[Settings], values: Mapping[str, Any], prefix: str = "", scope: str = "") -> Settings:
     types = {key: field.type for key, field in leaves(section, prefix)}
     nested: dict[str, Any] = {}
     for key, value in values.items():
@@ -140,8 +150,7 @@ def _build(section: type[Settings], values: Mapping[str, Any], prefix: str = "")
                 raise InputError(f"`{key}` is a section; set one of its keys, such as `{inner}`")
             continue
         else:
-            preset = f" for preset `{values['translator.preset']}`" if prefix else ""
-            raise InputError(f"unknown key `{key}`{preset}; did you mean `{_nearest(key, types)}`?")
+            raise InputError(f"unknown key `{key}`{scope}; did you mean `{_nearest(key, types)}`?")
         parent = nested
         for name in path[:-1]:
             parent = parent.setdefault(name, {})

@@ -2,26 +2,31 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from factory.labels.model import Labels
 
+SEQUENCE = "sequence"  # the fact that names the path on which a frame lies
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`image` is upright and 8-bit: height x width x 3 in RGB order, or height x width when gray.
+    """`image` is upright, height x width x 3 in RGB order or else gray, and 8-bit but for radar frames.
 
     `labels` are what gets published. `scene` is everything that the source knows about the image,
     classes that the recipe filters out included, since an unlabelled person is still warm;
     `names` gives the class name of each id in `scene`. `notes` counts what reading it had to drop,
-    repair or assume, by slug.
+    repair or assume, by slug. `facts` are whatever else its kind of source knows; maps of the image's size
+    and `Placed` values follow its geometry, and those that a `Column` names are published.
     """
 
     source_id: str
-    image: NDArray[np.uint8]
+    image: NDArray[Any]
     labels: Labels = field(default_factory=Labels)
     scene: Labels = field(default_factory=Labels)
     names: Mapping[int, str] = field(default_factory=dict)
     notes: Mapping[str, int] = field(default_factory=dict)
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    split: str = "train"

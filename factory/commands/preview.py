@@ -19,7 +19,6 @@ from factory.release.plan import identify
 from factory.release.worker import EXAMPLE
 from factory.report.page import preview_page
 from factory.report.pictures import Example, contact_sheet
-from factory.settings.presets import NEED_FITTING
 from factory.storage import locate
 from factory.workspace import output_folder, work_folder
 
@@ -35,12 +34,12 @@ def preview(recipe: str, overrides: Sequence[str], console: Console) -> Result:
     source, target = open_inputs(settings, latest)
     remarks = list(class_notices(settings, source, ()))
     if (model := find_translator(settings, source, target, work).ready()) is None:
-        if settings.translator.preset in NEED_FITTING:
+        if settings.translator.needs_fit:
             raise InputError(
                 f"`{settings.translator.preset}` shows nothing before its fit; run `factory train`"
             )
         model = Model(settings.translator)
-        remarks.append("The translator is not yet fitted to target.path; after `factory train` it will be.")
+        remarks.append("The translator is not yet fitted; after `factory train` it will be.")
 
     chosen = np.random.default_rng(settings.seed).choice(
         len(source.items), min(TRIED, len(source.items)), False

@@ -9,7 +9,6 @@ from factory.engine.session import open_session
 from factory.pipeline.fitting import find_translator
 from factory.pipeline.inputs import open_inputs
 from factory.recipe import load_recipe
-from factory.settings.presets import CONTROLS
 from factory.workspace import work_folder
 
 
@@ -26,7 +25,7 @@ def train(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool
         model = translator.ensure(session)
     if model.weights:
         text = f"{'Fitted' if due else 'Already fitted:'} {model.weights}"
-    elif settings.translator.preset in CONTROLS:
+    elif settings.translator.learns_from == "nothing":
         text = f"`{settings.translator.preset}` has nothing to fit."
     else:
         text = "Without target.path there is nothing to fit: the translator works from its priors."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from factory.columns import Placed
 from factory.imaging import TURNS
 from factory.labels.idmaps import present_ids
 from factory.labels.model import Box, Instance, Labels, Mask, Panoptic, Size
@@ -127,11 +129,22 @@ class _Move:
     y: _Axis
 
     def labels(self, labels: Labels) -> Labels:
+        objects = filter(None, map(self.instance, labels.objects))
         return Labels(
             None if labels.semantic is None else self.pixels(labels.semantic),
-            tuple(filter(None, map(self.instance, labels.objects))),
+            tuple(replace(new, facts=self.facts(new.facts)) if new.facts else new for new in objects),
             labels.panoptic and self.panoptic(labels.panoptic),
         )
+
+    def facts(self, facts: Mapping[str, Any], shape: tuple[int, ...] | None = None) -> dict[str, Any]:
+        """`shape` is the old image's."""
+
+        def moved(fact: Any) -> Any:
+            if isinstance(fact, Placed):
+                return fact.moved((self.x.factor, self.y.factor), (self.x.offset, self.y.offset))
+            return self.pixels(fact) if isinstance(fact, np.ndarray) and fact.shape[:2] == shape else fact
+
+        return {name: moved(fact) for name, fact in facts.items()}
 
     def pixels(self, ids: NDArray[Any]) -> NDArray[Any]:
         return ids.take(self.y.sources, axis=0).take(self.x.sources, axis=1)
@@ -171,7 +184,8 @@ class _Move:
 def _moved(sample: Sample, image: NDArray[Any], move: _Move) -> Sample:
     labels = move.labels(sample.labels)
     scene = labels if sample.scene is sample.labels else move.labels(sample.scene)
-    return replace(sample, image=image, labels=labels, scene=scene)
+    facts = move.facts(sample.facts, sample.image.shape[:2])
+    return replace(sample, image=image, labels=labels, scene=scene, facts=facts)
 
 
 def _transposed(labels: Labels) -> Labels:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +65,7 @@ class Instance:
     area: float
     iscrowd: bool = False
     mask: Mask | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)  # as in a sample
 
 
 @dataclass(frozen=True)

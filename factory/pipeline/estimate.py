@@ -11,7 +11,7 @@ import pyarrow as pa
 from factory.errors import Reject
 from factory.exports.coco import has_loose_images
 from factory.pipeline.generation import Production
-from factory.release.schema import ROWS
+from factory.release.schema import row_schema
 from factory.settings.recipe import OutputSettings
 
 SAMPLED = 16
@@ -46,7 +46,8 @@ def estimate(production: Production, due: int, output: OutputSettings) -> Estima
             break
     if not seconds:
         return Estimate(0, 0.0, 0, 0)
-    scale, table = items["reason"].null_count / len(seconds), pa.Table.from_pylist(rows, ROWS)
+    scale = items["reason"].null_count / len(seconds)
+    table = pa.Table.from_pylist(rows, row_schema(production.reader.columns))
     size = table.nbytes
     if "coco" in output.formats:
         loose = ["image", "panoptic"] if has_loose_images(output.image_files, len(rows) * scale) else []

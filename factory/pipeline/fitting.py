@@ -1,6 +1,7 @@
 """Finding the recipe's translator: given, kept from an earlier run, or fitted now."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,9 @@ from factory.errors import InputError
 from factory.isolation import sandboxed
 from factory.pipeline.inputs import camera, refuse_false_colour, training_frames
 from factory.plugins import Plugin
+from factory.sample import Sample
 from factory.seeds import digest
-from factory.settings.presets import CONTROLS, NEED_FITTING
+from factory.settings.presets import PRESETS
 from factory.settings.recipe import Recipe
 from factory.settings.translator import TranslatorSettings
 from factory.sources import Source
@@ -20,7 +22,7 @@ from factory.sources.frames import Frames
 from factory.storage import Location, locate
 from factory.training.history import History
 
-WEIGHTS, KEPT, SUSPECT = "weights.safetensors", "kept.json", "suspect"
+WEIGHTS, KEPT, SUSPECT, SNAPSHOTS = "weights.safetensors", "kept.json", "suspect", "snapshots"
 
 
 @dataclass(frozen=True)
@@ -53,24 +55,34 @@ def own_settings(settings: TranslatorSettings) -> dict[str, Any]:
     return {name: value for name, value in asdict(settings).items() if name not in ("weights", "refit")}
 
 
+def learns(settings: TranslatorSettings, *, has_target: bool) -> bool:
+    return settings.learns_from == "source" or (has_target and settings.learns_from != "nothing")
+
+
 def gpu_use(settings: TranslatorSettings) -> Gpu:
-    return Gpu.IF_PRESENT if settings.preset in NEED_FITTING else Gpu.ON_REQUEST
+    return Gpu.IF_PRESENT if settings.needs_fit else Gpu.ON_REQUEST
 
 
 def find_translator(recipe: Recipe, source: Source, target: Source | None, work: Location) -> "Model | Fit":
     settings = recipe.translator
     if plugin := recipe.plugins.translator:
         return Model(settings, plugin=Plugin.read("plugins.translator", plugin))
+    if recipe.source.kind not in settings.reads:
+        fitting = ", ".join(name for name, preset in PRESETS.items() if recipe.source.kind in preset.reads)
+        raise InputError(
+            f"`{settings.preset}` takes no source of the kind `{recipe.source.kind}`; set translator.preset "
+            f"to one of {fitting}, or source.kind={settings.reads[0]}"
+        )
     if settings.weights is not None:
         return Model(settings, locate(settings.weights))
-    if target is None and settings.preset in NEED_FITTING:
+    if target is None and settings.learns_from == "target":
         raise InputError(
             f"`{settings.preset}` learns from real frames; set target.path or translator.weights"
         )
-    if target is None or settings.preset in CONTROLS:
+    if not learns(settings, has_target=target is not None):
         return Model(settings)
     fit = Fit(recipe, source, target, work)
-    if fit.ready() is None:
+    if target and fit.ready() is None:
         with sandboxed():
             refuse_false_colour(target)
     return fit
@@ -79,13 +91,16 @@ def find_translator(recipe: Recipe, source: Source, target: Source | None, work:
 class Fit:
     """A fit is kept until its settings or `target.path` change, since a new one changes every row."""
 
-    def __init__(self, recipe: Recipe, source: Source, target: Source, work: Location) -> None:
+    def __init__(self, recipe: Recipe, source: Source, target: Source | None, work: Location) -> None:
         self.recipe, self.work = recipe, work
         scale = recipe.geometry.short_side, recipe.geometry.size
-        key = digest(versions.FITS, own_settings(recipe.translator), recipe.seed, scale, camera(recipe))
+        reading = [getattr(recipe.source, name) for name in recipe.source.fit_keys]
+        key = digest(
+            versions.FITS, own_settings(recipe.translator), recipe.seed, scale, camera(recipe), *reading
+        )
         self.folder = work / f"fits/{key}"
         frames, self.data = training_frames(recipe, source, target)
-        self.job = TranslatorJob(recipe, frames["source"], frames["target"], self.folder / "fitting")
+        self.job = TranslatorJob(recipe, frames["source"], frames.get("target", ()), self.folder / "fitting")
 
     def ready(self) -> Model | None:
         """The kept translator, unless a fit is due."""
@@ -121,6 +136,8 @@ class Fit:
                 session.train("Fitting the translator", [self.job], steps, history.step, use=use)
         sha256 = (folder / WEIGHTS).sha256()
         (folder / WEIGHTS).copy_to(self._stored(sha256))
+        for name in (folder / SNAPSHOTS).children():
+            (folder / SNAPSHOTS / name).copy_to(self.work / f"models/{sha256}.{SNAPSHOTS}/{name}")
         history.file.copy_to(self.work / f"models/{sha256}.losses.json")
         (self.folder / KEPT).write(json.dumps(json.loads(began.read()) | {"sha256": sha256}).encode())
         (self.folder / SUSPECT).delete()
@@ -143,7 +160,7 @@ class Fit:
 class TranslatorJob:
     recipe: Recipe
     source: Frames
-    target: Frames
+    target: Sequence[Sample]
     folder: Location
 
     def __call__(self, device: str) -> None:

@@ -27,7 +27,9 @@ def open_inputs(recipe: Recipe, latest: Release | None) -> tuple[Source, Source 
     source = open_source(recipe.source, recipe.classes, known=known)
     if recipe.target.path is None:
         return source, None
-    return source, open_source(recipe.target, recipe.classes, role="target", labelled=False)
+    return source, open_source(
+        recipe.target, recipe.classes, role="target", labelled=False, colour=recipe.source.colour_target
+    )
 
 
 def refuse_false_colour(target: Source) -> None:

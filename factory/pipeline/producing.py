@@ -13,6 +13,7 @@ from factory.report.pictures import SMALL, Candidate, Example, thumbnail
 from factory.sample import Sample
 from factory.stages.synthesise import Synthesiser
 from factory.stages.translate import draw_styles
+from factory.translators.base import Translator
 
 MOST_CANDIDATES = 24
 
@@ -33,7 +34,7 @@ class Translation:
         recipe, translator = self.synthesise.recipe, self.synthesise.translator
         sample, example = scale(sample, recipe.geometry), Example.of(variants[0][0])
         example.source = thumbnail(self.synthesise.move(sample, 0).image)
-        if scores := variants[0][1]["scores"][:MOST_CANDIDATES]:
+        if isinstance(translator, Translator) and (scores := variants[0][1]["scores"][:MOST_CANDIDATES]):
             styles = torch.from_numpy(
                 draw_styles(recipe.seed, sample.source_id, len(scores), translator.style_size)
             )

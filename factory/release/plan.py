@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from factory.errors import InputError
 from factory.release.index import RETRY, reject_stamp
 from factory.release.tables import Packed
-from factory.sources.listing import VARIANT
+from factory.sources.listing import FRAME, VARIANT
 from factory.storage import Location
 
 # A lossless row is a few times its JPEG source, so shards stay well under the readers' 500 MB.
@@ -53,7 +53,7 @@ def identify(items: pa.Table, role: str, val_fraction: float = 0.0) -> pa.Table:
     keys = _hashes(names)
     held_out = pa.repeat(False, len(items))
     if val_fraction:  # an image's variants stay together, even if they are items of their own
-        images = _hashes(pc.replace_substring_regex(names, f"{VARIANT}\\d+$", ""))
+        images = _hashes(pc.replace_substring_regex(names, f"({VARIANT}|{FRAME})\\d+$", ""))
         held_out = pa.array(
             [int(key[:8], 16) < val_fraction * 2**32 for key in images.to_pylist()], pa.bool_()
         )

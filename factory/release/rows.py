@@ -1,11 +1,13 @@
 """Between a sample and a row of a shard."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
 
-from factory.imaging import decode_ids, decode_image, encode_png
+from factory.columns import Column
+from factory.imaging import decode_ids, decode_image, encode_png, encode_tiff
 from factory.labels.model import VOID, Category, Instance, Labels, Panoptic, Segment
 from factory.labels.panoptic import ids_to_rgb, rgb_to_ids, segment_extents
 from factory.labels.rle import decode_mask, encode_mask
@@ -21,6 +23,7 @@ def ignore_id_for(categories: tuple[Category, ...]) -> int:
 @dataclass
 class RowEncoder:
     ignore_id: int
+    further: tuple[Column, ...] = ()
     # An image's variants mostly share their labels, which are then encoded once.
     _last: tuple[Labels, Row] | None = None
 
@@ -32,11 +35,17 @@ class RowEncoder:
         row["image"] = encode_png(sample.image)
         for column in ("image", "semantic", "panoptic"):
             row[column] = row[column] and {"bytes": row[column], "path": f"{id}.png"}
-        return row
+        return row | self._facts(sample.facts, per_object=False, id=id)
+
+    def _facts(self, facts: Mapping[str, Any], *, per_object: bool, id: str = "") -> Row:
+        return {c.name: _stored(facts.get(c.name), id) for c in self.further if c.per_object == per_object}
 
     def _labels(self, labels: Labels, height: int, width: int) -> Row:
         row: Row = {"semantic": None, "panoptic": None, "segments": None}
-        row["objects"] = [_object(instance, height, width) for instance in labels.objects]
+        row["objects"] = [
+            _object(found, height, width) | self._facts(found.facts, per_object=True)
+            for found in labels.objects
+        ]
         if labels.semantic is not None:
             narrow = self.ignore_id < VOID
             row["semantic"] = encode_png(
@@ -50,6 +59,14 @@ class RowEncoder:
                 for segment in labels.panoptic.segments
             ]
         return row
+
+
+def _stored(fact: Any, id: str) -> Any:
+    if not isinstance(fact, np.ndarray):
+        return asdict(fact) if is_dataclass(fact) and not isinstance(fact, type) else fact
+    if fact.dtype.kind == "f":
+        return {"bytes": encode_tiff(fact), "path": f"{id}.tif"}
+    return {"bytes": encode_png(fact * np.uint8(255) if fact.dtype == bool else fact), "path": f"{id}.png"}
 
 
 def _region(region: Instance | Segment, bbox: tuple[float, ...], area: float) -> dict[str, Any]:

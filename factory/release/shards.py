@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from factory.release.schema import ROWS
+from factory.columns import IMAGE, Column
+from factory.release.schema import row_schema
 from factory.storage import Location
 
 Row = dict[str, Any]
@@ -23,11 +24,15 @@ GROUP_BYTES = 32 << 20
 class ShardWriter:
     """Collects rows in a temporary file, so that the store only ever sees a whole shard."""
 
+    def __init__(self, further: Sequence[Column] = ()) -> None:
+        self._schema = row_schema(further)
+        self._pictures = [field.name for field in self._schema if field.type == IMAGE]
+
     def __enter__(self) -> Self:
         self._file = tempfile.TemporaryFile()
         self._parquet = pq.ParquetWriter(
             self._file,
-            ROWS,
+            self._schema,
             use_dictionary=False,
             write_statistics=["id", "source_id", "origin"],
         )
@@ -43,20 +48,20 @@ class ShardWriter:
     def add(self, row: Row) -> None:
         self.rows += 1
         self._group.append(row)
-        self._group_bytes += len(row["image"]["bytes"])
+        self._group_bytes += sum(len(row[name]["bytes"]) for name in self._pictures if row.get(name))
         if len(self._group) >= GROUP_ROWS or self._group_bytes >= GROUP_BYTES:
             self._flush()
 
     def add_stored(self, shard: Location, keys: list[str]) -> None:
         """Add the rows of these items from another shard, without taking them apart."""
         self._flush()
-        wanted, waiting = pa.array(keys), ROWS.empty_table()
+        wanted, waiting = pa.array(keys), self._schema.empty_table()
         for group in _groups(shard):
             waiting = pa.concat_tables([waiting, group.filter(pc.is_in(item_keys(group), wanted))])
             # Else years of deletions would leave ever more groups of ever fewer rows.
             if len(waiting) >= GROUP_ROWS / 2 or waiting.nbytes >= GROUP_BYTES / 2:
                 self._write(waiting)
-                waiting = ROWS.empty_table()
+                waiting = self._schema.empty_table()
         self._write(waiting)
 
     def _write(self, rows: pa.Table) -> None:
@@ -77,7 +82,7 @@ class ShardWriter:
 
     def _flush(self) -> None:
         if self._group:
-            self._parquet.write_table(pa.Table.from_pylist(self._group, ROWS))
+            self._parquet.write_table(pa.Table.from_pylist(self._group, self._schema))
         self._group, self._group_bytes = [], 0
 
 

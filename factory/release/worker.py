@@ -49,7 +49,7 @@ class RowMaker:
         clock = tally.count("decode", 1, clock)
         variants = list(produce(sample))
         clock = tally.count("translate", 1, clock)
-        encode = RowEncoder(self.ignore_id)
+        encode = RowEncoder(self.ignore_id, self.reader.columns)
         rows: list[Row] = [
             encode(f"{item['key']}-{number}", variant)
             | extra
@@ -77,7 +77,7 @@ class UnitWorker:
 
     def __call__(self, unit: Unit) -> Tally:
         tally = Tally(done=unit.size)
-        with ShardWriter() as shard:
+        with ShardWriter(self.make.reader.columns) as shard:
             outcomes = list(self._outcomes(unit, shard, tally))
             start = time.perf_counter()
             kept = [outcome for outcome in outcomes if outcome["reused"]]

@@ -7,12 +7,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from factory.imaging import to_8_bits
 from factory.labels.colours import colour_of
 from factory.labels.idmaps import present_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
 from factory.sample import Sample
 
 LARGE, SMALL = 480, 128  # the longest side
+ACROSS = 3  # pairs in a row of a contact sheet
 
 
 class Candidate(msgspec.Struct):
@@ -39,16 +41,16 @@ class Example(msgspec.Struct):
 
 
 def thumbnail(image: NDArray, side: int = LARGE) -> bytes:
-    image = image if image.dtype == np.uint8 else (image >> 8).astype(np.uint8)
+    image = to_8_bits(image)
     if max(image.shape[:2]) > side:
         image = cv2.resize(image, _fitted(image.shape, side), interpolation=cv2.INTER_AREA)
     ordered = image[..., ::-1] if image.ndim == 3 else image
     return cv2.imencode(".jpg", ordered, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
 
-def contact_sheet(examples: Sequence[Example], across: int = 3) -> bytes:
+def contact_sheet(examples: Sequence[Example]) -> bytes:
     """Each source beside its output, as one PNG."""
-    sheet = np.full((-(-len(examples) // across) * 244, across * 2 * 324, 3), 255, np.uint8)
+    sheet = np.full((-(-len(examples) // ACROSS) * 244, ACROSS * 2 * 324, 3), 255, np.uint8)
     for number, example in enumerate(examples):
         for side, file in enumerate((example.source or example.output, example.output)):
             image = np.asarray(cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR))
@@ -56,7 +58,7 @@ def contact_sheet(examples: Sequence[Example], across: int = 3) -> bytes:
             image = cv2.resize(
                 image, _fitted(image.shape, scale * max(image.shape[:2])), interpolation=cv2.INTER_AREA
             )
-            top, left = number // across * 244, (number % across * 2 + side) * 324
+            top, left = number // ACROSS * 244, (number % ACROSS * 2 + side) * 324
             sheet[top : top + image.shape[0], left : left + image.shape[1]] = image
     return cv2.imencode(".png", sheet)[1].tobytes()
 

@@ -1,7 +1,7 @@
 """The recipe's inputs, and what happens to their classes and geometry."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from factory.settings.fields import key
 
@@ -38,6 +38,21 @@ class InputSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class SourceSettings(InputSettings):
+    """Each kind of source has a subclass, which adds its keys and says what its releases are."""
+
+    # For the data card. `summary` may use {rows}, {items} and {preset}.
+    title: ClassVar[str] = "Synthetic thermal data set"
+    summary: ClassVar[str] = (
+        "{rows} images, made by the `{preset}` translator from {items} visible-light images, "
+        "whose labels they carry. Gray levels are plausible, not measured."
+    )
+    pixels: ClassVar[str] = "a gray PNG of {bits} bits"
+    colour_target: ClassVar[bool] = False
+    fit_keys: ClassVar[tuple[str, ...]] = ()  # those whose change makes a kept fit wrong
+
+    kind: str = key(
+        "images", "`images`, `mesh`, `sar`, `radar` or `small_targets`. Each adds keys of its own."
+    )
     classes: tuple[str, ...] | None = key(None, "Keep only these classes.")
     others: Literal["background", "void"] = key("background", "What the other classes' pixels become.")
     drop_empty: bool = key(False, "Reject the images that show no kept class.")

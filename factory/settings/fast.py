@@ -15,6 +15,8 @@ class FastLoss:
 
 @dataclass(frozen=True, kw_only=True)
 class FastSettings(TranslatorSettings):
+    learns_from = "target_if_any"
+
     steps: int = key(200, "Training steps, when there is a `target`.", ge=1)
     learning_rate: float = key(0.04, "Adam's first learning rate, which falls to 0.", gt=0)
     loss: FastLoss = key(FastLoss, "The weights of the loss terms.")

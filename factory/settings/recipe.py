@@ -13,6 +13,7 @@ from factory.settings.data import (
 from factory.settings.detector import DetectorSettings
 from factory.settings.fields import key
 from factory.settings.finish import PluginSettings, SensorSettings
+from factory.settings.realism import RealismSettings
 from factory.settings.selection import SelectSettings, StyleSettings
 from factory.settings.translator import TranslatorSettings
 
@@ -89,6 +90,7 @@ class Recipe:
     plugins: PluginSettings = key(PluginSettings, "Your own code.")
     detector: DetectorSettings = key(DetectorSettings, "The model that is trained to score a data set.")
     evaluation: EvaluationSettings = key(EvaluationSettings, "How a release is scored.")
+    realism: RealismSettings = key(RealismSettings, "How `factory realism` and `factory tune` compare looks.")
     tune: TuneSettings = key(TuneSettings, "The search of `factory tune`.")
     output: OutputSettings = key(OutputSettings, "The releases.")
     work: WorkSettings = key(WorkSettings, "Everything that is not a release.")

@@ -1,12 +1,24 @@
 """The keys that every translator has."""
 
 from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 from factory.settings.fields import key
+
+Learning = Literal["nothing", "target_if_any", "target", "source"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TranslatorSettings:
+    """A preset that learns has a key `steps`."""
+
+    learns_from: ClassVar[Learning] = "nothing"
+    reads: ClassVar[tuple[str, ...]] = ("images", "mesh")  # the kinds of source that it takes
+
     preset: str = key("fast", "Which generator. Each preset adds keys of its own.")
     weights: str | None = key(None, "A fitted translator's safetensors file, used instead of fitting one.")
     refit: bool = key(False, "Fit again if `source` or `target` has changed since the kept fit.")
+
+    @property
+    def needs_fit(self) -> bool:
+        return self.learns_from in ("target", "source")

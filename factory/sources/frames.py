@@ -56,6 +56,10 @@ class Frames(Sequence[Sample]):
                     self._rejects[position] = str(reject)
         raise InputError(f"none of the {len(self)} images can be used; the first is {self._rejects[0]}")
 
+    def names(self) -> list[str]:
+        """Each item's `source_id`, without reading it."""
+        return self._items["source_id"].to_pylist()
+
     def some(self, count: int) -> "Frames":
         """At most this many, evenly spaced."""
         rows = np.linspace(0, len(self), min(count, len(self)), endpoint=False).astype(int)
@@ -72,7 +76,7 @@ class Frames(Sequence[Sample]):
 
 
 def _bytes_of(sample: Sample) -> int:
-    arrays: list[Any] = [sample.image]
+    arrays: list[Any] = [sample.image, *(f for f in sample.facts.values() if isinstance(f, np.ndarray))]
     for labels in {sample.labels, sample.scene}:
         arrays += [labels.semantic, labels.panoptic and labels.panoptic.ids]
         arrays += [found.mask and found.mask.pixels for found in labels.objects]

@@ -36,11 +36,11 @@ def item_batches(index: Index, split: str, signature: str, include: str | None) 
     wanted = iter(
         included if index.is_sorted else sorted(included, key=lambda row: _printable(row.source_id))
     )
-    while items := [_item(row, split, signature) for row in itertools.islice(wanted, _ROWS_AT_ONCE)]:
+    while items := [_item(row, split, signature, index) for row in itertools.islice(wanted, _ROWS_AT_ONCE)]:
         yield pa.record_batch(list(zip(*items, strict=True)), schema=SCHEMA)
 
 
-def _item(row: Listed, split: str, signature: str) -> tuple[Any, ...]:
+def _item(row: Listed, split: str, signature: str, index: Index) -> tuple[Any, ...]:
     files = [entry for entry in (row.image, row.mask) if entry]
     source_id, problem = _printable(row.source_id), row.problem
     if source_id != row.source_id:
@@ -48,6 +48,7 @@ def _item(row: Listed, split: str, signature: str) -> tuple[Any, ...]:
     mask = row.mask and _printable(row.mask.path)
     reason, detail = (problem.reason, _printable(problem.detail)) if problem else (None, None)
     state = repr((signature, [entry.stamp for entry in files], mask, row.width, row.height, reason))
+    state += repr(row.place) if index.decoder else ""
     place = row.place and _printable(row.place)
     annotations = row.annotations_json()
     stamp = digest(state.encode(), annotations)[:24]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
+from factory.columns import Column
 from factory.errors import Reject
 from factory.labels.model import Labels, Size
 from factory.sources.classes import SourceClass
@@ -18,6 +19,7 @@ from factory.storage import Entry, Location
 
 if TYPE_CHECKING:
     from factory.sources.coco_file import CocoFile
+    from factory.sources.reader import Decoder
 
 log = logging.getLogger(__name__)
 
@@ -136,6 +138,10 @@ class Index:
     classes: Sequence[SourceClass] = ()
     kinds: frozenset[str] = frozenset()
     credits: dict[str, Any] = field(default_factory=dict)
+    format: str = "images"
+    folder: Location | None = None  # of its images
+    decoder: "Decoder | None" = None
+    columns: tuple[Column, ...] = ()  # the same in every split
 
 
 @contextmanager

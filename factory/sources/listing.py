@@ -13,6 +13,7 @@ IMAGE_SUFFIXES = (
 )
 VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv")
 VARIANT = "#variant"  # in the name of an item that is a further variant of another
+FRAME = "#frame"  # likewise for the frames along a camera's path
 LABEL_FOLDERS = ("masks", "labels", "annotations", "panoptic", "gt", "gtfine", "segmentationclass")
 UNSPLIT = "train"
 SPLIT_WORD = re.compile(
@@ -58,7 +59,10 @@ def is_video(path: str) -> bool:
 
 
 def is_included(source_id: str, pattern: str | None) -> bool:
-    return pattern is None or fnmatchcase(source_id, pattern)
+    """The tiles, views or frames of a file are named `FILE#PART`, and go with it."""
+    return pattern is None or any(
+        fnmatchcase(name, pattern) for name in (source_id, source_id.rpartition("#")[0])
+    )
 
 
 def split_of(name: str) -> str | None:

@@ -1,16 +1,18 @@
 """From one row of a source's items to a sample. This is the part of a source that workers get."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
+from factory.columns import Column
 from factory.errors import Reject
 from factory.imaging import TURNS, decode_turned, is_colour
 from factory.isolation import guarded, is_wary
@@ -35,6 +37,14 @@ class Fetched:
     hash: str
 
 
+class Decoder(ABC):
+    """For items that are no ordinary images. Its `repr`, and an item's `place`, go into that item's hash."""
+
+    @abstractmethod
+    def decode(self, fetched: Fetched, reader: "Reader") -> Sample:
+        """`reader` has the split's category ids, and `decode_image` for whatever is ordinary."""
+
+
 @dataclass(frozen=True)
 class SplitReader:
     """`scene_ids` and `published_ids` give the category id for each of the split's own class ids."""
@@ -45,6 +55,7 @@ class SplitReader:
     published_ids: Mapping[str, int]
     # Covers what the split's class ids mean, and how its labels are parsed.
     signature: str
+    decoder: Decoder | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,7 @@ class Reader:
     label_frame: str
     fingerprint: str
     gray_only: bool = False  # as brightness says nothing of heat in a false-colour frame
+    columns: tuple[Column, ...] = ()
 
     def read(self, item: Item) -> Sample:
         return guarded(partial(self._read, item))
@@ -85,29 +97,35 @@ class Reader:
             image, mask = split.fetcher.fetch(item)
             annotations = split.parser.canonical(item["annotations"])
         context = f"{split.signature} {item['width']} {item['height']}".encode()
+        context += f" {item['place']}".encode() if split.decoder else b""
         return Fetched(item, image, mask, digest(image, mask, annotations, context))
 
     def decode(self, fetched: Fetched) -> Sample:
-        source_id = fetched.item["source_id"]
-        notes: Counter[str] = Counter()
-        with blaming(source_id):
-            image, orientation = decode_turned(fetched.image)
-            _check_frame(image)
-            if self.gray_only and is_colour(image):
-                raise Reject(
-                    FALSE_COLOUR, "it is in colour; export the camera's frames in gray, white for hot"
-                )
-            labels, scene = self._labels(fetched, (image.shape[1], image.shape[0]), orientation, notes)
+        split = fetched.item["split"]
+        with blaming(fetched.item["source_id"]):
+            decoder = self.splits[split].decoder
+            sample = decoder.decode(fetched, self) if decoder else self.decode_image(fetched)
+            labels = sample.labels
             if self.drop_empty and not (labels.objects or (labels.panoptic and labels.panoptic.segments)):
                 raise Reject("empty", "it shows none of the kept classes, and drop_empty is set")
-        return Sample(source_id, image, labels, scene, self.names, dict(+notes))
+        return replace(sample, split=split)
+
+    def decode_image(self, fetched: Fetched, *, keep_depth: bool = False) -> Sample:
+        notes: Counter[str] = Counter()
+        image, orientation = decode_turned(fetched.image, keep_depth=keep_depth)
+        _check_frame(image)
+        if self.gray_only and is_colour(image):
+            raise Reject(FALSE_COLOUR, "it is in colour; export the camera's frames in gray, white for hot")
+        labels, scene = self.labels(fetched, (image.shape[1], image.shape[0]), orientation, notes)
+        return Sample(fetched.item["source_id"], image, labels, scene, self.names, dict(+notes))
 
     def _read(self, item: Item) -> Sample:
         return self.decode(self.fetch(item))
 
-    def _labels(
+    def labels(
         self, fetched: Fetched, upright: Size, orientation: int, notes: Counter[str]
     ) -> tuple[Labels, Labels]:
+        """Those to publish, and the whole scene."""
         item, split = fetched.item, self.splits[fetched.item["split"]]
         orientation = orientation if split.scene_ids else 1
         stored = upright[::-1] if TURNS[orientation][0] else upright

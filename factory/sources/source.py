@@ -1,7 +1,7 @@
 """Opening a source: its layout, classes and items, without reading any image."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,22 +11,12 @@ import pyarrow as pa
 from factory.errors import InputError
 from factory.labels.model import BACKGROUND, VOID, Category
 from factory.settings.data import ClassSettings, InputSettings, SourceSettings
-from factory.sources.bare import index_frames
 from factory.sources.classes import ClassTable, build_class_table
-from factory.sources.coco_instances import index_instances
-from factory.sources.coco_panoptic import index_panoptic
 from factory.sources.credits import read_documents
-from factory.sources.detect import find_parts, panoptic_folder
-from factory.sources.fetching import Files
+from factory.sources.indexing import index_input
 from factory.sources.items import SCHEMA, item_batches
-from factory.sources.layout import Index, Part, leave_out
-from factory.sources.masks import index_masks
-from factory.sources.parquet import index_parquet
+from factory.sources.layout import Index
 from factory.sources.reader import Reader, SplitReader, digest
-from factory.sources.releases import index_release
-from factory.sources.video import index_video
-from factory.sources.voc import index_voc_boxes, index_voc_masks
-from factory.sources.yolo import index_yolo
 from factory.storage import locate
 
 MAX_ITEMS = 30_000_000  # a column of their hashes stays within the 2 GB that Arrow can index
@@ -67,24 +57,17 @@ def open_source(
     *,
     role: str = "source",
     labelled: bool = True,
+    colour: bool = False,
     known: Sequence[Category] = (),
 ) -> Source:
     """Open the recipe section named `role`; with `labelled` false, only for its frames.
 
-    The ids of the `known` categories, those of earlier releases, keep their meaning.
+    The ids of the `known` categories, those of earlier releases, keep their meaning. A target has to
+    be gray, unless its sensor sees `colour`.
     """
     labelled = labelled and settings.format != "images"
-    parts = find_parts(settings, role, labelled=labelled)
-    indexes = {part.split: _index(part, settings, role, labelled=labelled) for part in parts}
-    # A split that withholds its labels would pass for one without objects.
-    if withheld := [part for part in parts if indexes[part.split].lacks_labels]:
-        if withheld == parts:
-            raise InputError(
-                f"{role}.path: no image in {parts[0].images} has labels; see that their names match"
-            )
-        for part in withheld:
-            leave_out(f"the {part.split} split of {role}.path")
-            del indexes[part.split]
+    indexes = index_input(settings, role, labelled=labelled)
+    first = next(iter(indexes.values()))
     filters = settings if labelled and isinstance(settings, SourceSettings) else SourceSettings()
     table = build_class_table(
         # Ids follow the training split's order of classes, whichever other splits there are.
@@ -102,7 +85,7 @@ def open_source(
         for batch in item_batches(indexes[split], split, splits[split].signature, settings.include)
     )
     items = pa.Table.from_batches(batches, SCHEMA)
-    _check_usable(items, parts, settings, role)
+    _check_usable(items, indexes.values(), settings, role)
 
     ids = sorted({(found.name, table.scene[found], table.published[found]) for found in table.scene})
     decisive = (ids, table.names, sorted(table.things), filters.drop_empty, settings.label_frame)
@@ -112,7 +95,7 @@ def open_source(
     if role == "source" and (documents := read_documents(locate(str(settings.path)))):
         credits["documents"] = credits.get("documents", {}) | documents
     return Source(
-        format=parts[0].format,
+        format=first.format,
         categories=table.categories,
         kinds=frozenset.intersection(*kinds),
         credits=credits,
@@ -125,37 +108,10 @@ def open_source(
             filters.drop_empty,
             settings.label_frame,
             fingerprint,
-            gray_only=role == "target",
+            gray_only=role == "target" and not colour,
+            columns=first.columns,
         ),
     )
-
-
-def _index(part: Part, settings: InputSettings, role: str, *, labelled: bool) -> Index:
-    blobs = settings.instances == "blobs"
-    if part.coco and not labelled:
-        return Index(
-            fetcher=Files(part.images), rows=part.coco.rows(part.images, {}), credits=part.coco.credits
-        )
-    if part.coco and part.coco.is_panoptic:
-        return index_panoptic(part.coco, part.images, panoptic_folder(part.coco.file))
-    if part.coco:
-        return index_instances(part.coco, part.images)
-    match part.format, labelled:
-        case "video", _:
-            return index_video(part, settings.every)
-        case "release", _:
-            return index_release(part, labelled=labelled)
-        case "parquet", _:
-            return index_parquet(part, settings, role, labelled=labelled)
-        case "yolo", True:
-            return index_yolo(part)
-        case "voc_boxes", True:
-            return index_voc_boxes(part)
-        case "voc_masks", True:
-            return index_voc_masks(part, blobs=blobs)
-        case "masks", True if part.labels and part.class_list:
-            return index_masks(part.images, part.labels, part.class_list, blobs=blobs)
-    return index_frames(part, settings, role)
 
 
 def _split_reader(index: Index, table: ClassTable) -> SplitReader:
@@ -165,16 +121,17 @@ def _split_reader(index: Index, table: ClassTable) -> SplitReader:
         parser=index.parser,
         scene_ids={str(found.id): table.scene[found] for found in index.classes},
         published_ids={str(found.id): table.published[found] for found in index.classes},
-        signature=digest(repr(meaning).encode()),
+        signature=digest(repr((*meaning, index.decoder) if index.decoder else meaning).encode()),
+        decoder=index.decoder,
     )
 
 
-def _check_usable(items: pa.Table, parts: Sequence[Part], settings: InputSettings, role: str) -> None:
-    folders = ", ".join(dict.fromkeys(str(part.images) for part in parts))
+def _check_usable(items: pa.Table, indexes: Iterable[Index], settings: InputSettings, role: str) -> None:
+    folders = ", ".join(dict.fromkeys(str(index.folder or settings.path) for index in indexes))
     if not len(items):
         if settings.include:
             raise InputError(f"{role}.include: no image in {folders} matches {settings.include!r}")
-        raise InputError(f"{role}.path: there are no images in {folders}")
+        raise InputError(f"{role}.path: there are no images in {folders}; for meshes, set source.kind=mesh")
     if len(items) > MAX_ITEMS:
         raise InputError(
             f"{role}.path has over {MAX_ITEMS:,} images; divide it among outputs with {role}.include"

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from factory.metrics.fsim import shrink_factor
-from factory.sample import Sample
+from factory.sample import SEQUENCE, Sample
 from factory.seeds import generator
 from factory.settings.selection import SelectSettings, StyleSettings
 from factory.stages.select import select
@@ -22,6 +22,11 @@ class Variant:
     scores: list[float]  # of all the image's candidates; empty where none was scored
 
 
+def style_key(sample: Sample) -> str:
+    """The frames of a sequence share their styles."""
+    return sample.facts.get(SEQUENCE) or sample.source_id
+
+
 def draw_styles(seed: int, source_id: str, count: int, size: int) -> NDArray[np.float32]:
     """An image's candidate styles. Asking for more leaves the first ones as they were."""
     return generator(seed, source_id, "styles").standard_normal((count, size), dtype=np.float32)
@@ -32,12 +37,12 @@ def translate(
     sample: Sample, translator: Translator, styles: StyleSettings, rule: SelectSettings, seed: int
 ) -> list[Variant]:
     count = styles.sample if translator.style_size else 1
-    vectors = torch.from_numpy(draw_styles(seed, sample.source_id, count, translator.style_size))
+    vectors = torch.from_numpy(draw_styles(seed, style_key(sample), count, translator.style_size))
     paint = translator.encode(sample)
 
     scores: list[float] = []
-    if count <= styles.keep or rule.method == "random":
-        # The styles are independent draws, so the first ones are a random choice.
+    if count <= styles.keep or rule.method == "random" or sample.facts.get(SEQUENCE):
+        # The styles are independent draws, so the first ones are a random choice, and one that frames share.
         kept = list(range(min(count, styles.keep)))
         images = paint(vectors[kept], 1)
     else:

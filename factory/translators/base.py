@@ -1,11 +1,13 @@
 """What the pipeline needs from a translator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from torch import Tensor, nn
 
 from factory.sample import Sample
+from factory.training.method import Method
 
 # (styles, shrink) -> uint8 gray images, styles x (height // shrink) x (width // shrink).
 # An image depends on its own style vector alone, never on the others in the batch.
@@ -23,3 +25,16 @@ class Translator(nn.Module, ABC):
     @abstractmethod
     def encode(self, sample: Sample) -> Painter:
         """Do the work that all styles of an image share, on the device that this module is on."""
+
+
+class Maker(nn.Module, ABC):
+    """A translator without candidates to choose among, which may also change labels, colours and depth."""
+
+    @abstractmethod
+    def variants(self, sample: Sample, count: int, seed: int) -> Iterable[Sample]:
+        """From 1 to `count` samples. They depend on `seed` and `sample` alone; see `seeds.generator`."""
+
+
+# By preset. A translator is built from its settings, and a method also from the source's and target's frames.
+Translators = dict[str, Callable[[Any], Translator | Maker]]
+Methods = dict[str, Callable[[Any, Sequence[Sample], Sequence[Sample]], Method]]

@@ -1,0 +1,1 @@
+"""Marine radar restoration."""

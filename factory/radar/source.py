@@ -1,0 +1,7 @@
+from factory.settings.radar import RadarSource
+from factory.sources.indexing import index_layout
+from factory.sources.layout import Index
+
+
+def index_source(settings: RadarSource, role: str, *, labelled: bool) -> dict[str, Index]:
+    return index_layout(settings, role, labelled=labelled)

@@ -1,0 +1,1 @@
+"""SAR to optical."""

@@ -1,0 +1,14 @@
+"""The keys of this kind of source, and of its presets."""
+
+from dataclasses import dataclass
+
+from factory.settings.data import SourceSettings
+from factory.settings.translator import TranslatorSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmallTargetsSource(SourceSettings):
+    kind: str = "small_targets"
+
+
+PRESETS: dict[str, type[TranslatorSettings]] = {}

@@ -1,0 +1,1 @@
+"""Infrared small targets."""
