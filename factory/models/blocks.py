@@ -10,9 +10,33 @@ from torch import Tensor, nn
 EPSILON = 1e-5
 
 
+class Conv(nn.Conv2d):
+    """Computes in its input's dtype. Autocast would go back to float32 for each reflection padding."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self._conv_forward(features, *_cast(self, features.dtype))
+
+
+class DoublingConv(nn.ConvTranspose2d):
+    """Twice the resolution with half the channels, in its input's dtype."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels // 2, 3, 2, 1, output_padding=1)
+
+    def forward(self, features: Tensor, output_size: list[int] | None = None) -> Tensor:
+        weight, bias = _cast(self, features.dtype)
+        return F.conv_transpose2d(features, weight, bias, self.stride, self.padding, self.output_padding)
+
+
+def _cast(conv: nn.Conv2d | nn.ConvTranspose2d, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    # 16-bit features come with channels last, and would make each pass reorder the weight again.
+    layout = torch.preserve_format if dtype == conv.weight.dtype else torch.channels_last
+    return conv.weight.to(dtype, memory_format=layout), conv.get_parameter("bias").to(dtype)
+
+
 def mirrored_conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Conv2d:
     """A convolution with reflection padding, in which only the stride changes the size."""
-    return nn.Conv2d(inputs, outputs, kernel, stride, (kernel - 1) // 2, padding_mode="reflect")
+    return Conv(inputs, outputs, kernel, stride, (kernel - 1) // 2, padding_mode="reflect")
 
 
 def normalise(features: Tensor, scale: Tensor, shift: Tensor, *, per_channel: bool) -> Tensor:
@@ -57,14 +81,26 @@ class ResidualBlock(nn.Module):
 
 
 def instance_norm(features: Tensor, modulation: Tensor | None) -> Tensor:
-    if modulation is None:
+    if modulation is not None:
+        return normalise(features, modulation[0], modulation[1], per_channel=True)
+    if features.is_contiguous() or not features.requires_grad:
         return F.group_norm(features, features.shape[1], eps=EPSILON)
-    return normalise(features, modulation[0], modulation[1], per_channel=True)
+    # Batch norm of one image is the same, and 40 times quicker backwards when channels are last.
+    # A float32 scale keeps its statistics in float32.
+    norm = partial(F.batch_norm, weight=torch.ones(features.shape[1], device=features.device), training=True)
+    if len(features) == 1:
+        return norm(features, None, None)
+    return torch.cat([norm(image, None, None) for image in features.split(1)])
+
+
+class InstanceNorm(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return instance_norm(features, None)
 
 
 def with_norm(conv: nn.Conv2d | nn.ConvTranspose2d) -> list[nn.Module]:
     """The convolution, instance norm and ReLU."""
-    return [conv, nn.GroupNorm(conv.out_channels, conv.out_channels, affine=False), nn.ReLU()]
+    return [conv, InstanceNorm(), nn.ReLU()]
 
 
 small_normal = partial(nn.init.normal_, std=0.02)

@@ -6,18 +6,23 @@ from itertools import pairwise
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from factory.models.blocks import initialise, mirrored_conv, small_normal
+from factory.models.blocks import Conv, InstanceNorm, initialise, mirrored_conv, small_normal
+from factory.models.mixed_precision import quickest_form
 
 SLOPE = 0.2
 
 
+class _MixedCritic(nn.Sequential):
+    def forward(self, images: Tensor) -> Tensor:
+        return super().forward(quickest_form(images)).float()
+
+
 def patchgan_critic(width: int) -> nn.Sequential:
     """CycleGAN's: each score sees 70x70 pixels."""
-    layers = nn.Sequential(nn.Conv2d(3, width, 4, 2, 1), nn.LeakyReLU(SLOPE))
+    layers = _MixedCritic(Conv(3, width, 4, 2, 1), nn.LeakyReLU(SLOPE))
     for channels, stride in ((2 * width, 2), (4 * width, 2), (8 * width, 1)):
-        conv = nn.Conv2d(channels // 2, channels, 4, stride, 1)
-        layers.extend([conv, nn.InstanceNorm2d(channels), nn.LeakyReLU(SLOPE)])
-    return layers.append(nn.Conv2d(8 * width, 1, 4, 1, 1))
+        layers.extend([Conv(channels // 2, channels, 4, stride, 1), InstanceNorm(), nn.LeakyReLU(SLOPE)])
+    return layers.append(Conv(8 * width, 1, 4, 1, 1))
 
 
 def munit_critic(width: int) -> nn.Sequential:
@@ -41,8 +46,9 @@ class Discriminator(nn.Module):
         initialise(self, small_normal)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        scores = []
+        scores: list[Tensor] = []
         for critic in self.critics:
+            if scores:
+                images = F.avg_pool2d(images, 3, 2, 1, count_include_pad=False)
             scores.append(critic(images))
-            images = F.avg_pool2d(images, 3, 2, 1, count_include_pad=False)
         return scores

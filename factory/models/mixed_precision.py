@@ -7,6 +7,19 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Without these instructions bfloat16 is emulated, and slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def quickest_form(images: Tensor) -> Tensor:
+    """In the dtype and the layout in which the images' device convolves most quickly."""
+    dtype = torch.bfloat16 if has_bfloat16(images.device) else torch.float32
+    return images.to(dtype, memory_format=torch.channels_last)
+
+
 class MixedPrecision(nn.Module):
     """Returns float32, since bfloat16 cannot tell apart neighbouring pixels of a box."""
 
@@ -15,10 +28,6 @@ class MixedPrecision(nn.Module):
         self.layers = nn.Sequential(*layers)
 
     def forward(self, inputs: Any) -> Any:
-        device = next(self.parameters()).device.type
-        if device == "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            native = torch.cpu._is_avx512_bf16_supported()
-        with torch.autocast(device, torch.bfloat16, enabled=native):
+        device = next(self.parameters()).device
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
             return tree_map_only(Tensor, Tensor.float, self.layers(inputs))

@@ -18,6 +18,21 @@ def to_network(
     return pixels[None].permute(0, 3, 1, 2).expand(-1, 3, -1, -1) / 127.5 - 1
 
 
+def to_colour(images: Tensor) -> Tensor:
+    """N x 3 x H x W as 8-bit N x H x W x 3."""
+    return ((images.permute(0, 2, 3, 1) + 1) * 127.5).round().to(torch.uint8)
+
+
+def stretch_contrast(image: NDArray[np.uint8], percent: float) -> NDArray[np.uint8]:
+    """To the full range, clipping `percent` of the values at each end. A flat image stays as it is."""
+    levels = np.arange(256)
+    shares = np.bincount(image.ravel(), minlength=256).cumsum() / image.size
+    low, high = np.searchsorted(shares, percent / 100, "right"), np.searchsorted(shares, 1 - percent / 100)
+    if high <= low:
+        return image
+    return np.interp(levels, (low, high), (0, 255)).round().astype(np.uint8)[image]
+
+
 def to_gray(images: Tensor) -> Tensor:
     """N x 3 x H x W as 8-bit luminance."""
     red, green, blue = images.unbind(1)

@@ -18,6 +18,8 @@ CYCLE = "The error of an image translated there and back."
 
 @dataclass(frozen=True, kw_only=True)
 class GanSettings(TranslatorSettings):
+    learns_from = "target"
+
     steps: int = key(2_000_000, STEPS, ge=1)
     width: int = key(64, "The channels of each network's first layer.", ge=1)
     blocks: int = key(4, BLOCKS, ge=1)
@@ -81,3 +83,43 @@ class CycleGanSettings(GanSettings):
     rate: float = key(2e-4, RATE, gt=0)
     scales: int = key(1, SCALES, ge=1)
     loss: CycleGanLoss = key(CycleGanLoss, LOSS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SsimCycleGanLoss(CycleGanLoss):
+    ssim: float = key(1.0, "Beta: one minus the SSIM of an image translated there and back.", ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SsimCycleGanSettings(CycleGanSettings):
+    preset: str = key("ssim_cyclegan", "CycleGAN with a multi-window SSIM loss (Lee and Lee, 2022).")
+    loss: SsimCycleGanLoss = key(SsimCycleGanLoss, LOSS)
+    window_11: float = key(0.5, "The weight of the 11x11 window in the SSIM loss.", ge=0)
+    window_22: float = key(0.5, "The weight of the 22x22 window.", ge=0)
+    literal_sigma: bool = key(
+        False, "Give the 22x22 window the paper's sigma of 1.5, not 3, which makes both windows alike."
+    )
+    stretch: float = key(
+        1.0, "The percentage of a source image that its contrast stretch clips at each end.", ge=0, lt=50
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MsCycleGanLoss:
+    adversarial: float = key(1.0, ADVERSARIAL, ge=0)
+    cycle: float = key(3.0, f"{CYCLE} The paper's variant is 0.0003.", ge=0)
+    supervised: float = key(10.0, "With `paired`, a translation's error against its registered image.", ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MsCycleGanSettings(GanSettings):
+    reads = ("sar",)
+
+    preset: str = key("ms_cyclegan", "CycleGAN with multi-scale discriminators (Ku and Chun, 2018).")
+    steps: int = key(200_000, f"{STEPS} The learning rate falls to zero over their last 55%.", ge=1)
+    blocks: int = key(6, BLOCKS, ge=1)
+    crop: tuple[int, int] = key((256, 256), CROP)
+    rate: float = key(2e-4, RATE, gt=0)
+    scales: int = key(3, f"{SCALES} 1 is the single-scale baseline.", ge=1)
+    paired: bool = key(False, "Whether `source` and `target` images of one name are registered pairs.")
+    loss: MsCycleGanLoss = key(MsCycleGanLoss, LOSS)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from factory.errors import InputError
@@ -14,21 +15,21 @@ from factory.losses.adversarial import discriminator_loss, generator_loss
 from factory.models.discriminator import Discriminator
 from factory.models.pixels import STRIDE, to_network
 from factory.sample import Sample
-from factory.settings.gan import CycleGanSettings, EdgeMunitSettings, UnitSettings
+from factory.settings.gan import CycleGanSettings, EdgeMunitSettings, MsCycleGanSettings, UnitSettings
 from factory.training.method import Batch, Method, Phase
 
 SOURCE, TARGET = DOMAINS = (0, 1)
+Terms = dict[str, Tensor]
+Translation = tuple[Tensor, Terms]
 
 
 class AdversarialMethod(Method):
-    """A subclass gives the losses of one direction; they are summed over both."""
-
     weight_decay = 0.0
-    discriminator_weight = 1.0
+    curves_by_direction = False  # whether each term is logged for each direction, or as their sum
 
     def __init__(
         self,
-        settings: EdgeMunitSettings | UnitSettings | CycleGanSettings,
+        settings: EdgeMunitSettings | UnitSettings | CycleGanSettings | MsCycleGanSettings,
         source: Sequence[Sample],
         target: Sequence[Sample],
         generators: nn.Module,
@@ -40,7 +41,7 @@ class AdversarialMethod(Method):
                 raise InputError(f"the {settings.preset} preset learns from images; give some in {name}.path")
         self.settings: Any = settings
         self.steps = settings.steps
-        self.loss_weights = asdict(settings.loss)
+        self.loss_weights = {**asdict(settings.loss), "discriminator": 1.0}
         self.samples = (source, target)
         self.generators = generators
         discriminators = [Discriminator(critic, settings.width, settings.scales) for _ in DOMAINS]
@@ -48,8 +49,8 @@ class AdversarialMethod(Method):
         self.smallest_side = discriminators[0].smallest_side
 
     @abstractmethod
-    def translate(self, images: Tensor, home: int, away: int) -> tuple[Tensor, dict[str, Tensor]]:
-        """Images of domain `home` translated to `away`, and the unweighted terms besides the adversarial."""
+    def translations(self, real: list[Tensor]) -> list[Translation]:
+        """By domain: the other's images translated into it, and their unweighted further terms."""
 
     @abstractmethod
     def rate(self, step: int) -> float:
@@ -78,13 +79,18 @@ class AdversarialMethod(Method):
         )
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        return {"real": [self._windows(samples, rng) for samples in self.samples]}
+        return {"real": [self._drawn(domain, rng) for domain in DOMAINS]}
 
-    def _windows(self, samples: Sequence[Sample], rng: np.random.Generator) -> Tensor:
+    def image(self, domain: int, index: int) -> NDArray[np.uint8]:
+        """A frame as the networks get it."""
+        return self.samples[domain][index].image
+
+    def _drawn(self, domain: int, rng: np.random.Generator) -> Tensor:
+        indices = rng.integers(len(self.samples[domain]), size=self.settings.batch).tolist()
+        return self.windows([self.image(domain, index) for index in indices], rng)
+
+    def windows(self, images: Sequence[NDArray[np.uint8]], rng: np.random.Generator) -> Tensor:
         """Random windows at the images' own scale, which is the scale that they are translated at."""
-        images = [
-            samples[index].image for index in rng.integers(len(samples), size=self.settings.batch).tolist()
-        ]
         fitting = np.min([self.settings.crop[::-1], *(image.shape[:2] for image in images)], axis=0)
         height, width = np.maximum(fitting // STRIDE * STRIDE, self.smallest_side)
         windows = []
@@ -94,16 +100,27 @@ class AdversarialMethod(Method):
             windows.append(to_network(window[:, :: rng.choice((1, -1))], self.smallest_side))
         return torch.cat(windows).contiguous()
 
-    def generator_losses(self, batch: Batch) -> dict[str, Tensor]:
-        directions, batch["fake"] = [], []
-        for home, away in ((TARGET, SOURCE), (SOURCE, TARGET)):
-            fake, terms = self.translate(batch["real"][home], home, away)
-            directions.append({"adversarial": generator_loss(self.discriminators[away](fake)), **terms})
-            batch["fake"].append(fake.detach())
-        back, forth = directions
-        return {name: self.loss_weights[name] * (forth[name] + back[name]) for name in forth}
+    def generator_losses(self, batch: Batch) -> Terms:
+        fakes, terms = zip(*self.translations(batch["real"]), strict=True)
+        batch["fake"] = [fake.detach() for fake in fakes]
+        directions = [
+            {"adversarial": generator_loss(judge(fake)), **others}
+            for judge, fake, others in zip(self.discriminators, fakes, terms, strict=True)
+        ]
+        return self._weighted(directions)
 
-    def discriminator_losses(self, batch: Batch) -> dict[str, Tensor]:
+    def discriminator_losses(self, batch: Batch) -> Terms:
         domains = zip(self.discriminators, batch["real"], self.fakes_to_judge(batch["fake"]), strict=True)
-        source, target = (discriminator_loss(judge(real), judge(fake)) for judge, real, fake in domains)
-        return {"discriminator": self.discriminator_weight * (source + target)}
+        return self._weighted(
+            [{"discriminator": discriminator_loss(judge(real), judge(fake))} for judge, real, fake in domains]
+        )
+
+    def _weighted(self, directions: list[Terms]) -> Terms:
+        back, forth = directions
+        if not self.curves_by_direction:
+            return {name: self.loss_weights[name] * (forth[name] + back[name]) for name in forth}
+        return {
+            f"{name}, {direction}": self.loss_weights[name] * terms[name]
+            for name in forth
+            for direction, terms in (("source to target", forth), ("target to source", back))
+        }

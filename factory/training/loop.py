@@ -14,12 +14,14 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils._pytree import tree_map_only
 
 from factory.errors import FactoryError
+from factory.imaging import encode_png
 from factory.storage import Location
 from factory.training.checkpoint import load_checkpoint, save_checkpoint
 from factory.training.history import History
 from factory.training.method import Batch, Method, Phase
 
 CHECKPOINT = "checkpoint.safetensors"
+SNAPSHOTS, SNAPSHOTS_PER_FIT = "snapshots", 10
 REPORT_SECONDS = 1.0
 
 
@@ -38,7 +40,7 @@ def fit(
 ) -> Any:
     """Run a method to its last step and return its model.
 
-    With a `folder`, the fit keeps its loss curves and a checkpoint there, and resumes from that.
+    With a `folder`, the fit keeps its loss curves, snapshots and a checkpoint there, and resumes from that.
     With a `share` below 1, it pauses after that share of its steps.
     """
     torch.manual_seed(seed)
@@ -64,6 +66,8 @@ def fit(
                 terms.setdefault(name, []).append(value.detach())
 
         done = step + 1
+        if folder is not None and rank() == 0 and done * SNAPSHOTS_PER_FIT % method.steps < SNAPSHOTS_PER_FIT:
+            _save_snapshot(method, folder / SNAPSHOTS / f"{done:07}.png")
         if done == last or time.monotonic() - reported >= min(REPORT_SECONDS, checkpoint_seconds):
             means = _finite_means(terms, done)
             if folder is not None and rank() == 0:
@@ -73,6 +77,12 @@ def fit(
                 History(folder).add(done, means)
             terms, reported = {}, time.monotonic()
     return method.finish(np.random.default_rng([seed, 2])).eval()
+
+
+@torch.no_grad()
+def _save_snapshot(method: Method, file: Location) -> None:
+    if (picture := method.snapshot()) is not None:
+        file.write(encode_png(picture))
 
 
 def _finite_means(terms: dict[str, list[Tensor]], step: int) -> dict[str, float]:

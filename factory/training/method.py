@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -41,6 +42,10 @@ class Method(nn.Module, ABC):
     @abstractmethod
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
         """One worker's batch. `rng` comes from (seed, step, rank), so a resumed fit sees the same data."""
+
+    def snapshot(self) -> NDArray[np.uint8] | None:
+        """A picture of what the model now makes of some fixed inputs, none of them from `target`."""
+        return None
 
     @abstractmethod
     def finish(self, rng: np.random.Generator) -> nn.Module:

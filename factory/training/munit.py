@@ -1,5 +1,6 @@
 """Fits of one autoencoder per domain, with a content code in common: edge-guided MUNIT, and UNIT."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from factory.models.discriminator import munit_critic
 from factory.models.munit import ContentEncoder, Decoder, StyleEncoder
 from factory.sample import Sample
 from factory.settings.gan import EdgeMunitSettings, UnitSettings
-from factory.training.adversarial import DOMAINS, SOURCE, TARGET, AdversarialMethod
+from factory.training.adversarial import DOMAINS, SOURCE, TARGET, AdversarialMethod, Translation
 from factory.translators.gan import EdgeMunit, Unit
 
 
@@ -34,12 +35,19 @@ class _AutoencoderMethod(AdversarialMethod):
         super().__init__(settings, source, target, nn.ModuleList(self.autoencoders), munit_critic)
         self.weight_decay = settings.weight_decay
 
+    @abstractmethod
+    def translate(self, images: Tensor, home: int, away: int) -> Translation:
+        """One direction of `translations`."""
+
+    def translations(self, real: list[Tensor]) -> list[Translation]:
+        return [self.translate(real[home], home, away) for home, away in ((TARGET, SOURCE), (SOURCE, TARGET))]
+
     def rate(self, step: int) -> float:
         return 0.5 ** (step // self.settings.halve_every)
 
 
 class EdgeMunitMethod(_AutoencoderMethod):
-    def translate(self, images: Tensor, home: int, away: int) -> tuple[Tensor, dict[str, Tensor]]:
+    def translate(self, images: Tensor, home: int, away: int) -> Translation:
         own, other = self.autoencoders[home], self.autoencoders[away]
         content, style = own.content(images), own.style(images)
         rebuilt = own.decode(content, style)
@@ -62,7 +70,7 @@ class EdgeMunitMethod(_AutoencoderMethod):
 
 
 class UnitMethod(_AutoencoderMethod):
-    def translate(self, images: Tensor, home: int, away: int) -> tuple[Tensor, dict[str, Tensor]]:
+    def translate(self, images: Tensor, home: int, away: int) -> Translation:
         own, other = self.autoencoders[home], self.autoencoders[away]
         code = own.content(images)
         noisy = code + torch.randn_like(code)

@@ -1,5 +1,7 @@
 """The adversarial translators. Each holds the source-to-target half of its fit, and reads no labels."""
 
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -7,9 +9,9 @@ from torch import Tensor, nn
 from factory.models.cyclegan import Generator
 from factory.models.munit import ContentEncoder, Decoder
 from factory.models.munit_inference import ContentDecoder, quickest_dtype
-from factory.models.pixels import to_gray, to_network
+from factory.models.pixels import stretch_contrast, to_gray, to_network
 from factory.sample import Sample
-from factory.settings.gan import CycleGanSettings, EdgeMunitSettings, UnitSettings
+from factory.settings.gan import CycleGanSettings, EdgeMunitSettings, SsimCycleGanSettings, UnitSettings
 from factory.translators.base import Painter, Translator
 
 # A GPU picks its algorithms by batch size, so every batch is filled up to this many styles.
@@ -57,6 +59,15 @@ class _SingleStyle(Translator):
 class CycleGan(_SingleStyle):
     def __init__(self, settings: CycleGanSettings) -> None:
         super().__init__(Generator(settings.width, settings.blocks))
+
+
+class SsimCycleGan(CycleGan):
+    def __init__(self, settings: SsimCycleGanSettings) -> None:
+        super().__init__(settings)
+        self.stretch = settings.stretch
+
+    def encode(self, sample: Sample) -> Painter:
+        return super().encode(replace(sample, image=stretch_contrast(sample.image, self.stretch)))
 
 
 class Unit(_SingleStyle):
