@@ -1,14 +1,51 @@
-"""The keys of this kind of source, and of its presets."""
+"""The keys of a SAR source, and of the `sar_fast` translator."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from factory.settings.data import SourceSettings
+from factory.settings.fields import key
+from factory.settings.gan import MsCycleGanSettings
 from factory.settings.translator import TranslatorSettings
+
+MARGIN = 128  # read around each tile, and the step of the lattice that tiles lie on
 
 
 @dataclass(frozen=True, kw_only=True)
 class SarSource(SourceSettings):
+    title = "Colourised SAR data set"
+    summary = (
+        "{rows} images, made by the `{preset}` translator from {items} SAR images or tiles, whose labels and "
+        "georeferencing they carry. The colours are plausible, not measured, and so is fine texture."
+    )
+    pixels = "an RGB PNG"
+    colour_target = True
+    fit_keys = ("unit", "bands")
+
     kind: str = "sar"
+    unit: Literal["auto", "amplitude", "power", "db"] = key(
+        "auto", "What images of more than 8 bits hold. `auto` tells it for each file, or stops."
+    )
+    bands: tuple[int, ...] | None = key(
+        None, "A GeoTIFF's bands to average, from 1; by default all polarisations."
+    )
+    tile: int = key(
+        1024, f"Larger scenes are cut into tiles of this side, a multiple of {MARGIN}.", ge=MARGIN, le=4096
+    )
+
+    def __post_init__(self) -> None:
+        if self.tile % MARGIN:
+            raise ValueError(f"`tile` must be a multiple of {MARGIN}")
+        if self.bands and min(self.bands) < 1:
+            raise ValueError("`bands` count from 1")
 
 
-PRESETS: dict[str, type[TranslatorSettings]] = {}
+@dataclass(frozen=True, kw_only=True)
+class SarFastSettings(TranslatorSettings):
+    learns_from = "target"
+    reads = ("sar",)
+
+    preset: str = key("sar_fast", "A small U-Net, judged on the features of a frozen network.")
+
+
+PRESETS: dict[str, type[TranslatorSettings]] = {"ms_cyclegan": MsCycleGanSettings}
