@@ -47,7 +47,8 @@ class Tuned(TypedDict):
     objective: str
     start: float | None
     best: float
-    settings: dict[str, float]
+    settings: dict[str, Any]
+    trials: list[dict[str, Any]]
 
 
 class Evaluated(TypedDict):
@@ -61,6 +62,14 @@ class Predicted(TypedDict):
     overlays: str
     counts: dict[str, int]
     rejects: list[str]
+
+
+class Compared(TypedDict):
+    extractor: str
+    fid: float
+    kid: float
+    spectrum: float
+    page: str
 
 
 class Previewed(TypedDict):
@@ -108,6 +117,10 @@ def evaluate(release: Path, keys: Keys = None) -> Evaluated:
 
 def predict(model: Path, images: Path, keys: Keys = None) -> Predicted:
     return _call("predict", model, images, keys=keys)
+
+
+def realism(made: Path, real: Path, keys: Keys = None, *, page: Path = "realism.html") -> Compared:
+    return _call("realism", made, real, keys=keys, options=[f"--page={page}"])
 
 
 def inspect(path: Path, keys: Keys = None) -> dict[str, Any]:

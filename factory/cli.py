@@ -29,11 +29,21 @@ COMMANDS = {
         "fit what is missing, generate, evaluate, publish; resumes if run again", RECIPE, dry_run=True
     ),
     "train": Command("fit the translator alone", RECIPE, dry_run=True),
-    "tune": Command("search the translator's settings, and write the best as a recipe", RECIPE, dry_run=True),
+    "tune": Command(
+        "search settings or try named cases, and write the best as a recipe", RECIPE, dry_run=True
+    ),
     "evaluate": Command("what a model trained on a release scores on real frames", RELEASE),
     "predict": Command(
         "run a fitted detector, and write COCO results and overlays",
         {"model": "a detector's weights file", "images": "a folder of images, or a COCO file"},
+    ),
+    "realism": Command(
+        "how far made images are from real ones: FID, KID, power spectrum and t-SNE",
+        {"made": "a release, or a folder of images", "real": "a folder of real frames"},
+        options={
+            "--beside": {"action": "append", "default": [], "metavar": "PATH", "help": "a further set"},
+            "--page": {"default": "realism.html", "metavar": "FILE", "help": "where the charts go"},
+        },
     ),
     "inspect": Command(
         "what a source or release holds, and what is wrong with it", {"path": "a source or a release"}

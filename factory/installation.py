@@ -2,10 +2,9 @@
 
 import hashlib
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import requires
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -23,18 +22,9 @@ def code_version() -> str:
     return hasher.hexdigest()[:12]
 
 
-@contextmanager
-def needing_extra(extra: str) -> Iterator[None]:
-    """Around the import of code whose libraries only some recipes need."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"this needs {error.name}, which is in the `{extra}` extra; install it with: {_command(extra)}"
-        ) from None
-
-
-def _command(extra: str) -> str:
-    """Names the libraries, which is right wherever this package came from."""
-    wanted = (line.partition(";") for line in requires("dataset-factory") or ())
-    return shlex.join(["pip", "install", *(name.strip() for name, _, when in wanted if f'"{extra}"' in when)])
+def require_extra(extra: str, *modules: str) -> None:
+    """The command names the libraries, which is right wherever this package came from."""
+    if missing := [module for module in modules if find_spec(module) is None]:
+        lines = (line.partition(";") for line in requires("dataset-factory") or ())
+        command = ["pip", "install", *(name.strip() for name, _, when in lines if f'"{extra}"' in when)]
+        raise InputError(f"this needs {missing[0]}, of the `{extra}` extra; run: {shlex.join(command)}")

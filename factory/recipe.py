@@ -105,7 +105,7 @@ def _read(name: str) -> Mapping[str, Any]:
 
 def _flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in section.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and (value or prefix != "tune.cases."):  # a case may change nothing
             yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
@@ -113,7 +113,7 @@ def _flatten(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 def _translator(values: dict[str, Any]) -> TranslatorSettings:
     """A weights file brings its own preset and settings, which the recipe's keys override."""
-    if values.get("translator.weights", "") not in NULLS:
+    if (values.get("translator.weights") or "") not in NULLS:
         if not (file := locate(str(values["translator.weights"]))).is_file():
             raise InputError(f"translator.weights: {file} is not a file")
         if (fitted := read_description(file).get("translator")) is None:
@@ -143,8 +143,10 @@ def _build(section: type[Settings], values: Mapping[str, Any], prefix: str = "",
         elif table := next(
             (k for k, t in types.items() if get_origin(t) is dict and key.startswith(f"{k}.")), ""
         ):
-            path = [*table.removeprefix(prefix).split("."), key.removeprefix(f"{table}.")]
-            value = _convert(key, value, get_args(types[table])[1])
+            entry, kind = [key.removeprefix(f"{table}.")], get_args(types[table])[1]
+            if get_origin(kind) is dict and "." in entry[0]:  # a table of tables
+                entry, kind = entry[0].split(".", 1), get_args(kind)[1]
+            path, value = [*table.removeprefix(prefix).split("."), *entry], _convert(key, value, kind)
         elif inner := next((known for known in types if known.startswith(f"{key}.")), ""):
             if value not in NULLS:  # else its keys are all commented out
                 raise InputError(f"`{key}` is a section; set one of its keys, such as `{inner}`")

@@ -17,3 +17,8 @@ def digest(*parts: Any) -> str:
 def generator(*parts: Any) -> np.random.Generator:
     """Randomness that depends on `parts` alone, never on workers, batches or restarts."""
     return np.random.default_rng(int(digest(*parts), 16))
+
+
+def evenly(length: int, count: int) -> list[int]:
+    """At most `count` places in a sequence, evenly spaced: a sample that needs no seed."""
+    return np.linspace(0, length, min(count, length), endpoint=False).astype(int).tolist()

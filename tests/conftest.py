@@ -45,6 +45,20 @@ def store(tmp_path_factory):
         yield running
 
 
+@pytest.fixture(scope="session")
+def extractor(tmp_path_factory):
+    """A folder with a tiny untrained network in the hub's layout."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("extractor")
+    torch.manual_seed(0)
+    shape = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[16], depths=[1], layer_type="basic")
+    transformers.ResNetModel(shape).save_pretrained(folder)
+    transformers.ViTImageProcessor(size={"height": 64, "width": 64}).save_pretrained(folder)
+    return folder
+
+
 @pytest.fixture
 def bucket(store):
     """An empty prefix in a store that behaves, until a test sets `store.fault`."""

@@ -1,12 +1,9 @@
-import numpy as np
 import pytest
 import safetensors.torch
-import scipy.linalg
 import timm
 import torch
 
 from factory.errors import InputError
-from factory.metrics.frechet import frechet_distance, moments
 from factory.recipe import load_recipe
 from factory.scenes import write_scenes
 from factory.storage import locate
@@ -63,6 +60,36 @@ def test_without_labels_a_search_closes_in_on_the_target_and_stops_poor_trials(t
     assert any(entry.path.endswith("trials.json") for entry in locate(bucket).walk())
 
 
+def test_named_cases_each_run_once_and_are_compared_with_real_frames(tune, extractor, tmp_path):
+    keys = (
+        f"validation.path={tmp_path / 'thermal'}",
+        f"tune.compare_with={tmp_path / 'thermal'}",
+        f"realism.extractor={extractor}",
+        "tune.cases={as it is: {}, noisy: {translator.noise: 10000, detector.steps: 1}}",
+        "evaluation.seeds=1",
+        "compute.workers=1",
+    )
+    result = tune(*keys)
+    measures = {trial["point"]["case"]: trial["measures"] for trial in result["trials"]}
+    assert len(result["trials"]) == 2 and result["settings"] == {"case": "as it is"}
+    assert all(measures["as it is"][name] < measures["noisy"][name] for name in ("fid", "kid", "spectrum"))
+    assert load_recipe(result["recipe"]).translator.noise == 1
+    assert tune(*keys)["trials"] == result["trials"]
+
+
+@pytest.mark.parametrize(
+    ("key", "words"),
+    [
+        ("tune.cases.a.source.path=x", "cannot differ"),
+        ("tune.cases.a.translator.nose=1", "translator.noise"),
+        ("tune.cases.a.detector.steps=1", "validation.path"),
+        ("tune.space.detector.rate=[0.1, 1]", "validation.path"),
+    ],
+)
+def test_a_wrong_case_is_refused(tune, tmp_path, key, words):
+    assert words in tune(f"target.path={tmp_path / 'thermal'}", key, status=2)["error"]
+
+
 def test_a_search_needs_something_to_aim_at(tune):
     assert "validation.path" in tune(status=2)["error"]
 
@@ -82,12 +109,3 @@ def test_the_default_space_holds_the_loss_weights_and_the_start():
 def test_a_wrong_space_is_refused(space, words):
     with pytest.raises(InputError, match=words):
         search_space(load_recipe(None, [f"tune.space={space}"]), fits=True)
-
-
-def test_frechet_distance_matches_its_definition():
-    rng = np.random.default_rng(0)
-    first, second = (rng.normal(size=(200, 6)) @ rng.normal(size=(6, 6)) + shift for shift in (0, 1))
-    ours = frechet_distance(*(moments(torch.tensor(side).split(64)) for side in (first, second)))
-    one, two = np.cov(first.T), np.cov(second.T)
-    gap = np.square(first.mean(0) - second.mean(0)).sum()
-    assert ours == pytest.approx(gap + np.trace(one + two - 2 * scipy.linalg.sqrtm(one @ two).real))

@@ -26,8 +26,7 @@ def evaluate(release: str, overrides: Sequence[str], console: Console) -> Result
     recipe, manifest = _recipe(found, overrides), found.manifest
     if not recipe.inputs().keys() & set(HELD_OUT):
         raise InputError("there is nothing to score on; add test.path=FOLDER with labelled real frames")
-    if not found.is_whole():
-        raise InputError(f"{found.folder} has lost shards; `factory verify` names them")
+    found.require_whole()
     renames, whole_map = _further_renames(manifest.recipe["classes"]["map"], recipe.classes.map)
     recipe = replace(recipe, classes=ClassSettings(map=whole_map))
     categories, ids = _renamed(manifest.categories, renames)

@@ -19,8 +19,7 @@ MARKER = "export.json"
 def export(release: str, format: str, to: str | None, console: Console) -> Result:
     found = open_release(locate(release))
     EXPORTS[format].check(found.manifest.labels)
-    if not found.is_whole():
-        raise InputError(f"{found.folder} has lost shards; `factory verify` names them")
+    found.require_whole()
     folder = _destination(found, format, to)
     origin = {"format": format, "content": found.manifest.content}
     marker = folder / MARKER

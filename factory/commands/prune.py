@@ -67,4 +67,6 @@ def _models(releases: Iterable[Release]) -> set[str]:
 
 
 def _model_files(work: Location, name: str) -> set[Location]:
-    return {work / name, work / name.replace(".safetensors", ".losses.json")}
+    return {
+        work / name.replace(".safetensors", end) for end in (".safetensors", ".losses.json", ".snapshots")
+    }

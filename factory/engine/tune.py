@@ -13,6 +13,7 @@ from ray.tune.search.optuna import OptunaSearch
 from factory.engine.failures import explain
 from factory.engine.session import Workers
 from factory.storage import Claim
+from factory.tuning.cases import CASE
 from factory.tuning.record import Record, Try
 from factory.tuning.space import Range
 from factory.tuning.trial import Trial
@@ -29,31 +30,29 @@ def search(
     show: Callable[[int], None],
     claim: Claim,
 ) -> None:
-    """Add tries to `record` until it has as many as the recipe asks. The first is `start`."""
-    searcher = OptunaSearch(
-        {key: _distribution(bounds) for key, bounds in space.items()},
-        metric="objective",
-        mode="max",
-        points_to_evaluate=[] if record.at(start) else [start],
-        # A resumed search must not draw the same random points again.
-        sampler=optuna.samplers.TPESampler(
-            n_startup_trials=RANDOM_TRIES, seed=(trial.recipe.seed + len(record.tries)) % 2**32
-        ),
-    )
-    for earlier in record.tries:
-        if earlier.objective is not None:
-            searcher.add_evaluated_point(earlier.point, earlier.objective)
+    """Add tries to `record` until it has as many as the recipe asks. The first is `start`.
+
+    Named cases take the place of all that, and each runs to its end.
+    """
+    cases = [name for name in trial.cases if not record.at({CASE: name})]
+    wanted = len(trial.cases) or trial.recipe.tune.trials
+    searching: dict[str, Any] = {}
+    if not trial.cases:
+        searching = {
+            "search_alg": _searcher(space, start, record, trial.recipe.seed),
+            "scheduler": ASHAScheduler(max_t=trial.rounds, reduction_factor=3),
+            "num_samples": wanted - len(record.tries),
+        }
     trainable = tune.with_parameters(_run, trial=trial, workers=workers)
     # `record` is all the state that a search has, so Ray's folder is neither shared nor kept.
     state = tempfile.TemporaryDirectory(prefix="factory-", ignore_cleanup_errors=True)
     tuner = tune.Tuner(
         tune.with_resources(trainable, {"cpu": 1, "gpu": int(workers.gpu)}),
+        param_space={CASE: tune.grid_search(cases)} if cases else None,
         tune_config=tune.TuneConfig(
             metric="objective",
             mode="max",
-            search_alg=searcher,
-            scheduler=ASHAScheduler(max_t=trial.rounds, reduction_factor=3),
-            num_samples=trial.recipe.tune.trials - len(record.tries),
+            **searching,
             max_concurrent_trials=workers.most or max(workers.count, RANDOM_TRIES),
             reuse_actors=True,
         ),
@@ -70,8 +69,25 @@ def search(
     if results.errors and record.best() is None:
         record.file.delete()
         raise explain(results.errors[0])
-    if len(record.tries) < trial.recipe.tune.trials:
+    if len(record.tries) < wanted:
         raise KeyboardInterrupt  # Ray Tune catches it, and returns what it has
+
+
+def _searcher(space: Mapping[str, Range], start: dict[str, float], record: Record, seed: int) -> OptunaSearch:
+    searcher = OptunaSearch(
+        {key: _distribution(bounds) for key, bounds in space.items()},
+        metric="objective",
+        mode="max",
+        points_to_evaluate=[] if record.at(start) else [start],
+        # A resumed search must not draw the same random points again.
+        sampler=optuna.samplers.TPESampler(
+            n_startup_trials=RANDOM_TRIES, seed=(seed + len(record.tries)) % 2**32
+        ),
+    )
+    for earlier in record.tries:
+        if earlier.objective is not None:
+            searcher.add_evaluated_point(earlier.point, earlier.objective)
+    return searcher
 
 
 def _distribution(bounds: Range) -> BaseDistribution:
@@ -80,7 +96,7 @@ def _distribution(bounds: Range) -> BaseDistribution:
     return FloatDistribution(bounds.low, bounds.high, log=bounds.logarithmic)
 
 
-def _run(point: dict[str, float], trial: Trial, workers: Workers) -> None:
+def _run(point: dict[str, Any], trial: Trial, workers: Workers) -> None:
     workers.sight.check()
     for report in trial(point, "cuda" if workers.gpu else "cpu"):
         tune.report(report)
@@ -98,7 +114,8 @@ class _Recorder(tune.Callback):
         self.show(len(self.record.tries))
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._add(Try(trial.config, trial.last_result["training_iteration"], trial.last_result["objective"]))
+        last = trial.last_result
+        self._add(Try(trial.config, last["training_iteration"], last["objective"], last["measures"]))
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         self._add(Try(trial.config, 0, None))

@@ -15,12 +15,16 @@ FLOOR = 1e-12  # keeps the logarithm of a flat image finite
 
 def radial_spectrum(image: NDArray[Any], side: int) -> Spectrum:
     """The power of the middle square's contrast, under a Hann window, at 1 to side/2 cycles across it."""
-    top, left = ((length - side) // 2 for length in image.shape[:2])
-    gray = to_gray(image[top : top + side, left : left + side]).astype(np.float64)
+    gray = to_gray(middle(image, side)).astype(np.float64)
     window, rings = _window_and_rings(side)
     mean = max(float((gray * window).sum() / window.sum()), FLOOR)
     power = np.abs(np.fft.fft2(window * (gray - mean) / mean)).ravel() ** 2 / side**2
     return (np.bincount(rings, power) / np.bincount(rings))[1 : side // 2 + 1] + FLOOR
+
+
+def middle(image: NDArray[Any], side: int) -> NDArray[Any]:
+    top, left = ((length - side) // 2 for length in image.shape[:2])
+    return image[top : top + side, left : left + side]
 
 
 @cache

@@ -80,6 +80,7 @@ def draft_release(
         model_labelled=sum(real["reason"].null_count for real in made[1:]),
         rejects=_tally(rejects["reason"]),
         repairs=_tally(pc.list_flatten(written["repairs"])),
+        columns={"objects." * c.per_object + c.name: c.description for c in source.reader.columns},
         shards=shards,
     )
     return Draft(manifest, {shard.path: stored[shard.sha256] for shard in shards}, rejects)

@@ -2,14 +2,14 @@
 
 import hashlib
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from factory.errors import InputError, Reject
 from factory.release.manifest import Release
 from factory.release.plan import identify
-from factory.seeds import digest
+from factory.seeds import digest, evenly
+from factory.settings.data import ClassSettings, InputSettings
 from factory.settings.recipe import Recipe
 from factory.sources import Source, open_source
 from factory.sources.frames import Frames
@@ -32,10 +32,18 @@ def open_inputs(recipe: Recipe, latest: Release | None) -> tuple[Source, Source 
     )
 
 
+def some_frames(path: str, count: int) -> Frames:
+    """Of a folder, a video or a release, without labels."""
+    if not locate(path).exists():
+        raise InputError(f"{path} does not exist")
+    source = open_source(InputSettings(path=path), ClassSettings(), labelled=False)
+    return Frames(source.reader, source.items).some(count)
+
+
 def refuse_false_colour(target: Source) -> None:
     """A fit would pass over such frames, and learn from the rest or from nothing."""
     items = split_or_all(target, "train")
-    for position in np.unique(np.linspace(0, len(items) - 1, PROBED_FRAMES, dtype=int)).tolist():
+    for position in evenly(len(items), PROBED_FRAMES):
         try:
             target.reader.read(items.slice(position, 1).to_pylist()[0])
         except Reject as reject:

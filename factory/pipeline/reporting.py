@@ -8,6 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from factory.errors import InputError
+from factory.installation import code_version
 from factory.isolation import sandboxed
 from factory.pipeline.fitting import Model
 from factory.pipeline.inputs import fingerprint, split_or_all
@@ -42,9 +43,9 @@ def background(
 
 
 def _real_looks(target: Source, work: Location) -> Looks:
-    """Kept until the frames change."""
+    """Kept until the frames or the code change."""
     items = split_or_all(target, "train")
-    file = work / f"checked/target-looks/{fingerprint(items, 'source_id', 'stamp')}"
+    file = work / f"checked/target-looks/{fingerprint(items, 'source_id', 'stamp')}-{code_version()}"
     with suppress(FileNotFoundError, msgspec.DecodeError):
         return msgspec.msgpack.decode(file.read(), type=Looks)
     looks, pictures = [], []

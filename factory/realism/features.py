@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from factory.errors import InputError
-from factory.installation import needing_extra
+from factory.installation import require_extra
 from factory.settings.realism import RealismSettings
 
 BATCH = 8
@@ -20,8 +20,9 @@ class Extractor:
     """A vision model of the Hugging Face hub, or a folder that holds one, with its own preprocessing."""
 
     def __init__(self, name: str = RealismSettings.extractor, device: str = "cpu") -> None:
-        with needing_extra("realism"):
-            import transformers
+        require_extra("realism", "transformers")
+        import transformers
+
         transformers.logging.disable_progress_bar()
         try:
             self._prepare = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)

@@ -15,13 +15,13 @@ COLUMNS = """\
 | column | content |
 | --- | --- |
 | `id`, `source_id`, `variant` | the row, the image that it was made from, and which variant of that it is |
-| `image`, `width`, `height` | a gray PNG of {bits} bits, and its size |
+| `image`, `width`, `height` | {pixels}, and its size |
 | `semantic` | a gray PNG of category ids: 0 is background, {ignore_id} is void or crowd; null without masks |
 | `objects` | `category_id`, `bbox` (pixel x, y, width, height), `area`, `iscrowd`, RLE `segmentation` |
 | `panoptic`, `segments` | a COCO panoptic PNG (id = R + 256 G + 65536 B) and its segments, or null |
 | `style`, `candidate`, `scores` | the style vector, its place among the candidates, and all their scores |
 | `origin`, `source_hash`, `model_hash` | `synthetic` or not, and the hashes of what it was made from |
-
+{further}
 Variants of one image share its scene: keep rows with the same `source_id` on one side of any split."""
 
 
@@ -31,7 +31,7 @@ def data_card(release: Release) -> str:
     header = yaml.safe_dump({"configs": [{"config_name": "default", "data_files": files}]}, sort_keys=False)
     sections = [
         f"---\n{header}---",
-        f"# Synthetic thermal data set, release {release.folder.name}",
+        f"# {manifest.kind.title}, release {release.folder.name}",
         *_contents(manifest),
         *_scores(manifest),
         *_reading(release),
@@ -42,17 +42,13 @@ def data_card(release: Release) -> str:
 
 def credits_page(release: Release) -> str:
     """For an export, which may travel without the release."""
-    title = f"# Synthetic thermal data set, from release {release.folder.name}"
+    title = f"# {release.manifest.kind.title}, from release {release.folder.name}"
     return "\n\n".join([title, *_contents(release.manifest), *_credits(release.manifest)]) + "\n"
 
 
 def _contents(manifest: Manifest) -> Iterable[str]:
     counts, real = manifest.counts, manifest.model_labelled
-    yield (
-        f"{counts.rows - real} images, made by the `{manifest.translator['preset']}` translator from "
-        f"{counts.written - real} visible-light images, whose labels they carry. "
-        "Gray levels are plausible, not measured."
-    )
+    yield manifest.summary()
     if manifest.translator["preset"] == "fast" and manifest.recipe["translator"].get("clutter"):
         yield "Unlabelled background may show walls, poles and trees that the translator made up."
     if real:
@@ -94,7 +90,11 @@ def _scores(manifest: Manifest) -> Iterable[str]:
 def _reading(release: Release) -> Iterable[str]:
     manifest = release.manifest
     yield "## Reading it"
-    yield COLUMNS.format(ignore_id=manifest.ignore_id, bits=manifest.recipe.get("sensor", {}).get("bits", 8))
+    yield COLUMNS.format(
+        ignore_id=manifest.ignore_id,
+        pixels=manifest.kind.pixels.format(bits=manifest.recipe.get("sensor", {}).get("bits", 8)),
+        further="".join(f"| `{name}` | {meaning} |\n" for name, meaning in manifest.columns.items()),
+    )
     yield "Each snippet runs in this folder. pyarrow's `read_table` takes `data` as it is."
     for tool, code in snippets.TABLES.items():
         yield _snippet(

@@ -11,6 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from factory.errors import InputError
 from factory.labels.model import Category
+from factory.settings.data import SourceSettings
+from factory.settings.presets import KINDS
 from factory.storage import Location
 
 FORMAT_VERSION = 1
@@ -63,7 +65,18 @@ class Manifest:
     models: tuple[str, ...] = ()  # in the work folder
     lost: dict[str, dict[str, int]] = field(default_factory=dict)  # what each export cannot hold
     stages: dict[str, dict[str, float]] = field(default_factory=dict)
+    columns: dict[str, str] = field(default_factory=dict)  # what its kind of source adds, described
     shards: tuple[Shard, ...]
+
+    @property
+    def kind(self) -> type[SourceSettings]:
+        return KINDS.get(self.recipe["source"].get("kind"), SourceSettings)
+
+    def summary(self) -> str:
+        counts, real = self.counts, self.model_labelled
+        return self.kind.summary.format(
+            rows=counts.rows - real, items=counts.written - real, preset=self.translator["preset"]
+        )
 
     @property
     def formats(self) -> list[str]:
@@ -106,6 +119,10 @@ class Release:
 
     def shard_files(self) -> dict[str, Location]:
         return {shard.path: self.folder / shard.path for shard in self.manifest.shards}
+
+    def require_whole(self) -> None:
+        if not self.is_whole():
+            raise InputError(f"{self.folder} has lost shards; `factory verify` names them")
 
     def is_whole(self) -> bool:
         """Whether every shard is there at its full size."""

@@ -1,7 +1,7 @@
 """Putting a page together. It holds its own pictures, and fetches nothing."""
 
 import base64
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,11 @@ import numpy as np
 from factory.evaluation.scores import score_table
 from factory.labels.colours import colour_of
 from factory.labels.model import Category
+from factory.metrics.embedding import embed
 from factory.release.manifest import Manifest, Release
 from factory.release.tables import read_table
 from factory.report.charts import Chart, chart
-from factory.report.looks import BANDS, FREQUENCIES, embed
+from factory.report.looks import FREQUENCIES
 from factory.report.pictures import Example
 from factory.report.survey import SIZES, survey
 
@@ -50,6 +51,10 @@ def preview_page(
     )
 
 
+def realism_page(table: Sequence[Sequence[str]], method: str, charts: Sequence[Chart]) -> bytes:
+    return _PAGES.get_template("realism.html").render(rows=table, method=method, drawn=charts).encode()
+
+
 def report_pages(release: Release, previous: Manifest | None, background: Background) -> tuple[bytes, bytes]:
     """The page that may be shared, and the private one."""
     manifest, found = release.manifest, survey(release)
@@ -63,6 +68,7 @@ def report_pages(release: Release, previous: Manifest | None, background: Backgr
         "sizes": list(SIZES),
         "examples": background.examples,
         "scores": [score_table(role, entry) for role, entry in manifest.scores.items()],
+        "roc": list(_roc_charts(manifest.scores)),
         "rejected": {row["reason"]: row["source_id_first"] for row in firsts},
         "losses": _loss_charts(background.losses),
         "looks": _look_charts({"this release": found.looks, "real frames": background.real_looks}),
@@ -75,6 +81,17 @@ def report_pages(release: Release, previous: Manifest | None, background: Backgr
     ).encode()
 
 
+def _roc_charts(scores: Mapping[str, Any]) -> Iterator[Chart]:
+    for role, entry in scores.items():
+        curves = {
+            arm: [(np.log10(1 + point["Fa"]), point["Pd"]) for point in summary["roc"]]
+            for arm, summary in entry["trained_on"].items()
+            if summary.get("roc")
+        }
+        if curves:
+            yield chart(f"Pd on the {role} frames, by threshold", "log10(1 + Fa in millionths)", curves)
+
+
 def _loss_charts(points: Sequence[Mapping[str, float]]) -> list[Chart]:
     names = dict.fromkeys(name for point in points for name in point if name != "step")
     return [
@@ -85,10 +102,12 @@ def _loss_charts(points: Sequence[Mapping[str, float]]) -> list[Chart]:
 def _look_charts(groups: dict[str, list[list[float]]]) -> list[Chart]:
     if not (groups := {name: looks for name, looks in groups.items() if looks}):
         return []
-    spectra = {name: np.c_[FREQUENCIES, np.mean(looks, 0)[:BANDS]] for name, looks in groups.items()}
+    spectra = {
+        name: np.c_[FREQUENCIES, np.mean(looks, 0)[: len(FREQUENCIES)]] for name, looks in groups.items()
+    }
     charts = [chart("Radial power spectrum, log10", "cycles per pixel", spectra)]
     if len(groups) > 1 and sum(map(len, groups.values())) > 4:
-        charts.append(chart("t-SNE of each frame's spectrum and gray levels", None, embed(groups)))
+        charts.append(chart("t-SNE of each frame's spectrum and gray levels", None, embed(groups, 400)))
     return charts
 
 

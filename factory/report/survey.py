@@ -15,6 +15,7 @@ from factory.release.shards import rows_at
 from factory.release.tables import read_table
 from factory.report.looks import look
 from factory.report.pictures import Example
+from factory.seeds import evenly
 from factory.storage import Location
 
 MOST_SHARDS, MOST_ROWS = 32, 10_000
@@ -35,7 +36,7 @@ class Survey:
 def survey(release: Release) -> Survey:
     manifest = release.manifest
     count = min(MOST_SHARDS, -(-MOST_ROWS * len(manifest.shards) // manifest.counts.rows))
-    files = [release.folder / manifest.shards[number].path for number in _spread(len(manifest.shards), count)]
+    files = [release.folder / manifest.shards[number].path for number in evenly(len(manifest.shards), count)]
     regions = [
         f"{kind}.list.element.{name}" for kind in ("objects", "segments") for name in ("category_id", "area")
     ]
@@ -56,17 +57,13 @@ def survey(release: Release) -> Survey:
     worst = [
         _example(release, files[place], row, score) for score, place, row in sorted(lowest.values())[:WORST]
     ]
-    looked = _spread(len(files), LOOKED_SHARDS)
+    looked = evenly(len(files), LOOKED_SHARDS)
     looks = [
         look(decode_image(row["image"]["bytes"]))
         for place in looked
         for row in rows_at(files[place], synthetic[place][: 4 * LOOKS // len(looked) : 4].tolist(), ["image"])
     ]
     return Survey(sum(map(len, tables)), _sizes(pa.concat_tables(tables)), worst, looks)
-
-
-def _spread(length: int, count: int) -> list[int]:
-    return np.unique(np.linspace(0, length - 1, count, dtype=int)).tolist()
 
 
 def _own_scores(rows: pa.Table) -> list[float]:

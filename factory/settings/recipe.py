@@ -71,6 +71,12 @@ class TuneSettings:
     space: dict[str, tuple[float, float]] = key(
         dict, "Ranges by key, such as `{translator.loss.edge: [5, 80]}`; by default all real-valued keys."
     )
+    cases: dict[str, dict[str, str]] = key(
+        dict, "Named settings to try instead of searching, such as `{A: {seed: 1, translator.steps: 50}}`."
+    )
+    compare_with: str | None = key(
+        None, "Real frames, to which each trial's FID, KID and spectrum are reported."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

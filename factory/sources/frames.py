@@ -1,6 +1,7 @@
 """A source's items as a sequence of samples, for training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, overload
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 from factory.errors import InputError, Reject
 from factory.labels.geometry import scale
 from factory.sample import Sample
+from factory.seeds import evenly
 from factory.settings.data import GeometrySettings
 from factory.sources.reader import Reader
 
@@ -62,8 +64,13 @@ class Frames(Sequence[Sample]):
 
     def some(self, count: int) -> "Frames":
         """At most this many, evenly spaced."""
-        rows = np.linspace(0, len(self), min(count, len(self)), endpoint=False).astype(int)
-        return Frames(self._reader, self._items.take(rows), self._geometry)
+        return Frames(self._reader, self._items.take(evenly(len(self), count)), self._geometry)
+
+    def usable(self) -> Iterator[Sample]:
+        """Each readable item once, with no stand-ins for the rejected."""
+        for position in range(len(self)):
+            with suppress(Reject):
+                yield self._cache.get(position) or self._load(position)
 
     def _load(self, position: int) -> Sample:
         (item,) = self._items.slice(position, 1).to_pylist()

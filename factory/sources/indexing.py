@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from factory.errors import InputError
-from factory.installation import needing_extra
+from factory.installation import require_extra
 from factory.settings.data import InputSettings, SourceSettings
 from factory.sources.bare import index_frames
 from factory.sources.coco_instances import index_instances
@@ -23,12 +23,14 @@ def index_input(settings: InputSettings, role: str, *, labelled: bool) -> dict[s
     """A kind's code is loaded only when it is named, since some need an extra."""
     match settings.kind if isinstance(settings, SourceSettings) else None:
         case "mesh":
-            with needing_extra("mesh"):
-                from factory.mesh import source as mesh
+            require_extra("mesh", "trimesh", "embreex")
+            from factory.mesh import source as mesh
+
             return mesh.index_source(settings, role, labelled=labelled)  # type: ignore[arg-type]
         case "sar":
-            with needing_extra("sar"):
-                from factory.sar import source as sar
+            require_extra("sar", "rasterio")
+            from factory.sar import source as sar
+
             return sar.index_source(settings, role, labelled=labelled)  # type: ignore[arg-type]
         case "radar":
             from factory.radar import source as radar

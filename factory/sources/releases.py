@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import msgspec
 import numpy as np
 
-from factory.errors import InputError
 from factory.labels.derive import from_boxes, from_segments
 from factory.labels.idmaps import replace_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
@@ -25,8 +24,7 @@ LABELS = ("semantic", "objects", "panoptic", "segments")
 
 def release_parts(path: Location) -> list[Part]:
     release = open_release(path)
-    if not release.is_whole():
-        raise InputError(f"{release.folder} has lost shards; `factory verify` names them")
+    release.require_whole()
     return [
         Part("release", release.folder, release.folder, split=split) for split in release.manifest.splits()
     ]

@@ -1,7 +1,8 @@
 """The finished tries of a search, from which it resumes."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from factory.storage import Location
 
@@ -10,9 +11,10 @@ from factory.storage import Location
 class Try:
     """`objective` is that of its last round, and None if it failed."""
 
-    point: dict[str, float]
+    point: dict[str, Any]
     rounds: int
     objective: float | None
+    measures: dict[str, float] = field(default_factory=dict)
 
 
 class Record:
@@ -25,7 +27,7 @@ class Record:
         self.tries.append(finished)
         self.file.write(json.dumps([asdict(entry) for entry in self.tries], indent=1).encode())
 
-    def at(self, point: dict[str, float]) -> Try | None:
+    def at(self, point: dict[str, Any]) -> Try | None:
         return next((entry for entry in self.tries if entry.point == point), None)
 
     def best(self) -> Try | None:

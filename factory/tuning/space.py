@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from factory.errors import InputError
 from factory.settings.recipe import Recipe
@@ -29,12 +29,21 @@ class Range:
 
 def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
     """`tune.space`, or else the preset's real-valued keys; widened to hold the recipe's values."""
-    preset = type(recipe.translator)
-    numbers = {key: field for key, field in leaves(preset, "translator.") if field.type in (int, float)}
+    keys = (
+        leaf
+        for name in ("translator", "detector")
+        for leaf in leaves(type(getattr(recipe, name)), f"{name}.")
+    )
+    numbers = {
+        key: field
+        for key, field in keys
+        if {field.type, *get_args(field.type)} & {int, float}
+        and isinstance(value_at(recipe, key), int | float)
+    }
     bounds = dict(recipe.tune.space) or {
         key: (default / REACH, min(default * REACH, field.metadata.get("le", math.inf)))
         for key, field in numbers.items()
-        if isinstance(default := field.default, float) and default > 0 and (fits or not _only_trains(key))
+        if isinstance(default := field.default, float) and default > 0 and _is_searched(key, fits)
     }
     if not bounds:
         raise InputError(
@@ -44,9 +53,8 @@ def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
     for key, (low, high) in bounds.items():
         if key not in numbers:
             nearest = "".join(f"; did you mean `{k}`?" for k in difflib.get_close_matches(key, numbers, 1, 0))
-            raise InputError(
-                f"tune.space: `{key}` is no numeric key of `{recipe.translator.preset}`{nearest}"
-            )
+            owners = f"`{recipe.translator.preset}` or the detector"
+            raise InputError(f"tune.space: `{key}` is no numeric key of {owners}{nearest}")
         limits = numbers[key].metadata
         allowed = low >= limits.get("ge", -math.inf) and low > limits.get("gt", -math.inf)
         if not (allowed and low < high <= limits.get("le", math.inf)):
@@ -54,12 +62,14 @@ def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
                 f"tune.space: [{low}, {high}] is not a rising range of values that `{key}` allows"
             )
         start = value_at(recipe, key)
-        space[key] = Range(min(low, start), max(high, start), numbers[key].type is int)
+        space[key] = Range(
+            min(low, start), max(high, start), int in (numbers[key].type, *get_args(numbers[key].type))
+        )
     return space
 
 
-def _only_trains(key: str) -> bool:
-    return ".loss." in key or key.endswith("rate")
+def _is_searched(key: str, fits: bool) -> bool:
+    return key.startswith("translator.") and (fits or not (".loss." in key or key.endswith("rate")))
 
 
 def value_at(recipe: Recipe, key: str) -> Any:

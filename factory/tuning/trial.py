@@ -1,77 +1,110 @@
 """One try of a search: fit, translate a sample of the source, and score that, all in one process."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from statistics import fmean
+from statistics import fmean, pstdev
+from typing import Any
 
 from factory.detectors.frames import gray_frame
 from factory.errors import Reject
 from factory.evaluation.real import RealFrames
 from factory.labels.model import Category
+from factory.pipeline.fitting import learns
 from factory.plugins import Plugin
 from factory.sample import Sample
-from factory.settings.detector import ResolvedSettings, with_defaults
+from factory.settings.detector import DetectorSettings, resolve, with_defaults
 from factory.settings.recipe import Recipe
 from factory.sources.frames import Frames
 from factory.storage import Location, locate
-from factory.tuning.space import Point, moved_to
+from factory.tuning.cases import CASE
+from factory.tuning.space import moved_to
 
 UNLABELLED_ROUNDS = 3
+Report = dict[str, Any]  # the `objective`, and further `measures`
 
 
 @dataclass(frozen=True)
 class Trial:
     """A try reports after each round, so that a poor one can be stopped.
 
-    With `validation`, a round trains one more detector, and the objective is their mean score. Without,
-    it is a further share of the fit, and the objective is the distance to `target`, negated.
+    With `validation` frames and their kinds of label, a round trains one more detector, and the objective
+    is their mean score. Without, it is a further share of the fit, and the objective is the distance to
+    `target`, negated.
     """
 
     recipe: Recipe
     source: Frames
     target: Frames | None
     categories: tuple[Category, ...]
-    validation: tuple[RealFrames, ResolvedSettings] | None
+    validation: tuple[RealFrames, frozenset[str]] | None
     stages: tuple[Plugin, ...] = ()
+    cases: Mapping[str, Recipe] = field(default_factory=dict)
+    compared_with: Frames | None = None
 
     @property
     def rounds(self) -> int:
-        return self.recipe.evaluation.seeds if self.validation else UNLABELLED_ROUNDS
+        if self.validation:
+            return self.recipe.evaluation.seeds
+        return 1 if self.cases else UNLABELLED_ROUNDS  # no case is stopped early
 
-    def __call__(self, point: Point, device: str) -> Iterator[dict[str, float]]:
-        from factory.detectors.score import score
-        from factory.evaluation.likeness import Distance
+    def recipe_at(self, point: Mapping[str, Any]) -> Recipe:
+        return self.cases[point[CASE]] if self.cases else moved_to(self.recipe, point)
+
+    def __call__(self, point: Mapping[str, Any], device: str) -> Iterator[Report]:
         from factory.threads import use_threads
-        from factory.training.detector import DetectorMethod
-        from factory.training.loop import fit
 
         use_threads(1)
-        recipe = moved_to(self.recipe, point)
-        if self.validation is None and self.target:
-            features = with_defaults(replace(recipe.detector, preset="segmenter"))
-            distance = Distance(self.target.some(recipe.tune.sample), features, device)
-            with tempfile.TemporaryDirectory() as folder:
-                for done in range(1, self.rounds + 1):
-                    yield {
-                        "objective": -distance(
-                            self._translated(recipe, device, locate(folder), done / self.rounds)
-                        )
-                    }
-            return
+        return (self._scores if self.validation else self._distances)(self.recipe_at(point), device)
 
-        assert self.validation, "a search has validation frames or a target"
-        real, settings = self.validation
-        frames = [gray_frame(frame, settings.short_side) for frame in self._translated(recipe, device)]
+    def _distances(self, recipe: Recipe, device: str) -> Iterator[Report]:
+        from factory.evaluation.likeness import Distance
+
+        assert self.target, "a search has validation frames or a target"
+        own = recipe.detector
+        features = DetectorSettings(
+            preset="segmenter",
+            backbone=own.backbone,
+            pretrained=own.pretrained,
+            backbone_weights=own.backbone_weights,
+        )
+        distance = Distance(self.target.some(recipe.tune.sample), with_defaults(features), device)
+        with tempfile.TemporaryDirectory() as folder:
+            for done in range(1, self.rounds + 1):
+                frames = list(self._translated(recipe, device, locate(folder), done / self.rounds))
+                yield {"objective": -distance(frames), "measures": self._realism(frames, device)}
+
+    def _scores(self, recipe: Recipe, device: str) -> Iterator[Report]:
+        from factory.detectors.score import score
+        from factory.training.detector import detector_method
+        from factory.training.loop import fit
+
+        assert self.validation
+        real, kinds = self.validation
+        settings = resolve(recipe.detector, kinds)
+        frames = list(self._translated(recipe, device))
+        realism = self._realism(frames, device)
+        frames = [gray_frame(frame, settings.short_side) for frame in frames]
         scores = []
         for seed in range(self.rounds):
             detector = fit(
-                partial(DetectorMethod, settings, self.categories, frames), seed=seed, device=device
+                partial(detector_method, settings, self.categories, frames), seed=seed, device=device
             )
             scores.append(score(detector, real.feed, real.categories)["score"])
-            yield {"objective": fmean(scores)}
+            yield {"objective": fmean(scores), "measures": {"spread": pstdev(scores), **realism}}
+
+    def _realism(self, frames: list[Sample], device: str) -> dict[str, float]:
+        if self.compared_with is None:
+            return {}
+        from factory.realism.compare import Appearance, common_measure, distances
+        from factory.realism.features import Extractor
+
+        extract = Extractor(self.recipe.realism.extractor, device)
+        made = Appearance.of("source.path", frames, extract)
+        real = Appearance.of("tune.compare_with", self.compared_with.usable(), extract)
+        return distances(made, real, *common_measure(made, real))
 
     def _translated(
         self, recipe: Recipe, device: str, folder: Location | None = None, share: float = 1.0
@@ -81,14 +114,14 @@ class Trial:
         from factory.translators.presets import METHODS, load_translator
 
         settings = recipe.translator
-        if self.target:
-            method = partial(METHODS[settings.preset], settings, self.source, self.target)
+        if learns(settings, has_target=self.target is not None):
+            method = partial(METHODS[settings.preset], settings, self.source, self.target or ())
             translator = fit(method, seed=recipe.seed, device=device, folder=folder, share=share)
         else:
             translator = load_translator(settings).to(device)
         # Detectors see 8 bits in any case.
         shallow = replace(recipe, sensor=replace(recipe.sensor, bits=8))
         synthesise = Synthesiser(shallow, translator, stages=self.stages)
-        for sample in self.source.some(recipe.tune.sample):
+        for sample in self.source.some(recipe.tune.sample).usable():
             with suppress(Reject):
-                yield from (variant for variant, _ in synthesise(sample))
+                yield from (replace(variant, facts={}) for variant, _ in synthesise(sample))
