@@ -1,4 +1,4 @@
-"""A timm network's features of a gray image, and the light pyramid that the small detectors put on them."""
+"""A timm network's features of an image, and the light pyramid that the small detectors put on them."""
 
 import tempfile
 from collections.abc import Sequence
@@ -19,7 +19,9 @@ STRIDES = (4, 8, 16, 32)
 class Backbone(nn.Module):
     """Gives a map at each of the first `levels` of STRIDES; deeper layers are dropped."""
 
-    def __init__(self, name: str, pretrained: bool, levels: int = 3, weights: str | None = None) -> None:
+    def __init__(
+        self, name: str, pretrained: bool, levels: int = 3, weights: str | None = None, channels: int = 1
+    ) -> None:
         super().__init__()
         unsuitable = InputError(
             f"the backbone {name} is not a timm network with features at strides {STRIDES}; "
@@ -36,7 +38,7 @@ class Backbone(nn.Module):
                     name,
                     pretrained=pretrained,
                     pretrained_cfg_overlay={"file": str(own)} if own.is_file() else None,
-                    in_chans=1,
+                    in_chans=channels,
                     features_only=True,
                     feature_cls="getter",
                     out_indices=tuple(range(-len(STRIDES), 0))[:levels],

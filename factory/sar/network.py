@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from factory.models.mixed_precision import has_bfloat16
+
 WIDTHS = (24, 48, 64, 96)  # at strides 2, 4, 8 and 16
 STRIDE = 2 ** len(WIDTHS)
 REACH = 80  # how far the padding at an image's edge affects the output
@@ -38,18 +40,27 @@ class UNet(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and not isinstance(layer, _Residual):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
-        nn.init.zeros_(self.head[1].weight)
-        nn.init.zeros_(self.head[1].bias)
         self.to(memory_format=torch.channels_last)
 
+    @torch.no_grad()
+    def start_from(self, colour: Tensor) -> None:
+        """Make it paint this colour everywhere."""
+        weight, bias = self.head.parameters()
+        weight.zero_()
+        bias.copy_(colour.repeat_interleave(4))
+
     def forward(self, radar: Tensor) -> Tensor:
+        with torch.autocast(radar.device.type, torch.bfloat16, enabled=has_bfloat16(radar.device)):
+            return _without_checkerboard(self.head(self._features(radar)).float())
+
+    def _features(self, radar: Tensor) -> Tensor:
         levels = [self.stem(radar)]
         for down in self.down:
             levels.append(down(levels[-1]))
         features = levels.pop()
         for narrow, up in zip(reversed(self.narrow), reversed(self.up), strict=True):
             features = up(levels.pop() + F.interpolate(narrow(features), scale_factor=2, mode="bilinear"))
-        return _without_checkerboard(self.head(features).float())
+        return features
 
 
 def _without_checkerboard(images: Tensor) -> Tensor:

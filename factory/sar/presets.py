@@ -1,8 +1,9 @@
 """This recipe's translators, and the methods that fit them."""
 
-from factory.sar.translators import MsCycleGan
+from factory.sar.method import SarFastMethod
+from factory.sar.translators import MsCycleGan, SarFast
 from factory.training.ms_cyclegan import MsCycleGanMethod
 from factory.translators.base import Methods, Translators
 
-TRANSLATORS: Translators = {"ms_cyclegan": MsCycleGan}
-METHODS: Methods = {"ms_cyclegan": MsCycleGanMethod}
+TRANSLATORS: Translators = {"sar_fast": SarFast, "ms_cyclegan": MsCycleGan}
+METHODS: Methods = {"sar_fast": SarFastMethod, "ms_cyclegan": MsCycleGanMethod}

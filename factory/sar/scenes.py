@@ -108,6 +108,11 @@ class Scene:
             return to_gray(np.dstack(list(values))), valid
         return values.mean(axis=0, dtype=np.float32).astype(np.uint8), valid
 
+    def stored(self, window: Window) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+        """All bands as they are, and the file's own mask."""
+        with self._reading():
+            return self._data.read(window=window), self._data.read_masks(1, window=window)
+
     def _survey(self, bands: tuple[int, ...], count: int) -> NDArray[Any]:
         def patches(length: int) -> list[slice]:
             if length <= PATCH * PATCHES:

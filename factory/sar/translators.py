@@ -11,8 +11,7 @@ from torch import Tensor
 
 from factory.imaging import to_gray
 from factory.models.cyclegan import Generator
-from factory.models.mixed_precision import MixedPrecision
-from factory.models.pixels import to_network
+from factory.models.pixels import to_colour, to_network
 from factory.sample import Sample
 from factory.sar.network import REACH, STRIDE, UNet
 from factory.sar.tiling import SURROUNDINGS, TILE, VALID, spans, widened
@@ -32,8 +31,9 @@ class Colouriser(Maker):
             rows, columns = tile.in_surroundings
         else:  # a chip, or a tile that has been resized
             radar, rows, columns = to_gray(sample.image), slice(0, height), slice(0, width)
-        colours = self.translate(radar, rows, columns).add(1).mul_(127.5).round_().clamp_(0, 255)
-        image = colours.to(torch.uint8).permute(1, 2, 0).contiguous().cpu().numpy()
+        image = (
+            to_colour(self.translate(radar, rows, columns).clamp(-1, 1)[None])[0].contiguous().cpu().numpy()
+        )
         if (valid := sample.facts.get(VALID)) is not None:
             image[~valid] = 0
         return [replace(sample, image=image)]
@@ -52,7 +52,7 @@ class SarFast(Colouriser):
 
     def __init__(self, settings: SarFastSettings) -> None:
         super().__init__()
-        self.network = MixedPrecision(UNet())
+        self.network = UNet()
 
     def translate(self, radar: NDArray[np.uint8], rows: slice, columns: slice) -> Tensor:
         strips = [[self._block(radar, y, x) for x in spans(columns, BLOCK)] for y in spans(rows, BLOCK)]

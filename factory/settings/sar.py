@@ -41,11 +41,30 @@ class SarSource(SourceSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class SarFastLoss:
+    adversarial: float = key(1.0, "Weight of looking like `target`.", ge=0)
+    edges: float = key(0.15, "Without `paired`, weight of keeping the input's edges in place.", ge=0)
+    roughness: float = key(0.25, "Without `paired`, weight of giving stronger echoes more texture.", ge=0)
+    peaks: float = key(0.1, "Without `paired`, weight of keeping point targets, such as ships, bright.", ge=0)
+    supervised: float = key(12.0, "With `paired`, weight of the error against the registered image.", ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class SarFastSettings(TranslatorSettings):
     learns_from = "target"
     reads = ("sar",)
 
     preset: str = key("sar_fast", "A small U-Net, judged on the features of a frozen network.")
+    paired: bool = key(False, "Whether `source` and `target` images of one name are registered pairs.")
+    steps: int = key(3000, "Training steps.", ge=1)
+    learning_rate: float = key(1e-3, "Adam's rate, which falls to 0 over the second half.", gt=0)
+    loss: SarFastLoss = key(SarFastLoss, "The weights of the loss terms.")
+    backbone_weights: str | None = key(
+        None, "A ResNet-18's `model.safetensors`, where the hub is out of reach."
+    )
 
 
-PRESETS: dict[str, type[TranslatorSettings]] = {"ms_cyclegan": MsCycleGanSettings}
+PRESETS: dict[str, type[TranslatorSettings]] = {
+    "sar_fast": SarFastSettings,
+    "ms_cyclegan": MsCycleGanSettings,
+}

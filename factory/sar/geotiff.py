@@ -1,0 +1,102 @@
+"""A colour GeoTIFF of a whole scene, written and checked one row of a release at a time."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import msgspec
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.control import GroundControlPoint
+from rasterio.crs import CRS
+from rasterio.windows import Window
+
+from factory.errors import Reject
+from factory.imaging import decode_image
+from factory.release.shards import Row
+from factory.sar.georeference import Georeference
+from factory.sar.scenes import GDAL, Scene
+from factory.sar.tiling import GEO, TILE, VALID, Tile
+from factory.settings.sar import MARGIN
+from factory.storage import Location, locate
+
+# Tiles fill whole blocks, so none is packed twice.
+_BLOCKS = {"tiled": True, "blockxsize": MARGIN, "blockysize": MARGIN, "bigtiff": "if_safer"}
+_PIXELS = {
+    "count": 3,
+    "dtype": "uint8",
+    "photometric": "rgb",
+    "compress": "deflate",
+    "zlevel": 1,
+    "predictor": 2,
+}
+_ENVIRONMENT = GDAL | {"GDAL_CACHEMAX": 64 << 20, "GDAL_TIFF_INTERNAL_MASK": True}
+
+
+@contextmanager
+def writing(file: Location, first: Row) -> Iterator[Callable[[Row], None]]:
+    """Its mask marks as invalid whatever no row covers."""
+    tile = Tile(**first[TILE])
+    layout = {
+        "width": tile.scene_width,
+        "height": tile.scene_height,
+        **_BLOCKS,
+        **_PIXELS,
+        **_placement(first),
+    }
+
+    def write(row: Row) -> None:
+        window, colours, mask = _content(row)
+        with rasterio.Env(**_ENVIRONMENT):
+            mosaic.write(colours, window=window)
+            mosaic.write_mask(mask, window=window)
+
+    with tempfile.TemporaryDirectory() as folder:
+        draft = locate(folder) / "mosaic.tif"
+        with closing(rasterio.open(str(draft), "w", "GTiff", **layout)) as mosaic:
+            yield write
+        draft.copy_to(file)
+
+
+@contextmanager
+def comparing(file: Location, first: Row) -> Iterator[Callable[[Row], bool]]:
+    """Tells whether the file's pixels differ from a row."""
+
+    def differs(row: Row) -> bool:
+        window, colours, mask = _content(row)
+        try:
+            pixels, valid = scene.stored(window)
+        except Reject:
+            return True
+        return not (np.array_equal(pixels, colours) and np.array_equal(valid, mask))
+
+    try:
+        scene = Scene(file)
+    except Reject:
+        yield lambda row: True
+        return
+    with closing(scene):
+        yield differs
+
+
+def _content(row: Row) -> tuple[Window, NDArray[np.uint8], NDArray[np.uint8]]:
+    tile, image = Tile(**row[TILE]), decode_image(row["image"]["bytes"])
+    colours = np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3)).transpose(2, 0, 1)
+    mask = decode_image(row[VALID]["bytes"]) if row[VALID] else np.full(image.shape[:2], 255, np.uint8)
+    return Window.from_slices(*tile.in_scene), colours, mask
+
+
+def _georeference(row: Row) -> Georeference | None:
+    """The scene's, from a tile's."""
+    geo = msgspec.convert(row[GEO], Georeference | None)
+    return geo and geo.moved((1, 1), (row[TILE]["left"], row[TILE]["top"]))
+
+
+def _placement(row: Row) -> dict[str, Any]:
+    if (geo := _georeference(row)) is None:
+        return {}
+    if geo.transform:
+        return {"crs": geo.crs, "transform": rasterio.Affine(*geo.transform)}
+    return {"crs": geo.crs or CRS(), "gcps": [GroundControlPoint(**vars(point)) for point in geo.gcps]}
