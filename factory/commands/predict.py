@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from factory.commands.result import Result
 from factory.console import Console
 from factory.errors import InputError, Reject
-from factory.imaging import encode_png
+from factory.imaging import encode_png, to_8_bits
 from factory.recipe import load_recipe
+from factory.settings.detector import SMALL_TARGETS
 from factory.settings.recipe import Recipe
 from factory.sources import open_source
 from factory.sources.classes import name_key
@@ -23,7 +25,9 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
         raise InputError(
             f"{model} is not a detector's weights file; `factory evaluate` prints the path of one"
         )
-    recipe = load_recipe(None, [f"source.path={images}", "output.path=predictions", *overrides])
+    small = read_description(file)["detector"]["preset"] in SMALL_TARGETS  # their frames keep their depth
+    kind = ["source.kind=small_targets"] if small else []
+    recipe = load_recipe(None, [*kind, f"source.path={images}", "output.path=predictions", *overrides])
     output = output_folder(recipe)
     source = open_source(recipe.source, recipe.classes, labelled=False)
     image_ids, class_ids = _own_ids(locate(images), recipe)
@@ -35,6 +39,8 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
 
     on_gpu = recipe.compute.device == "gpu" or (recipe.compute.device == "auto" and torch.cuda.is_available())
     detector = load_detector(file).to("cuda" if on_gpu else "cpu")
+    if small and (threshold := recipe.detector.threshold):
+        detector.settings = replace(detector.settings, threshold=threshold)
     ids = {c.id: class_ids.get(name_key(c.name)) if class_ids else c.id for c in detector.categories}
     listed: list[dict[str, Any]] = []
     results: list[dict[str, Any]] = []
@@ -60,7 +66,7 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
                 if (category_id := ids[entry["category_id"]]) is not None:
                     results.append(entry | {"category_id": category_id})
             (output / f"overlays/{name}.png").write(
-                encode_png(overlay(image, prediction, detector.categories))
+                encode_png(overlay(to_8_bits(image), prediction, detector.categories))
             )
         show(len(source.items))
 

@@ -29,12 +29,23 @@ class Detector(nn.Module, ABC):
         self.categories = tuple(categories)
 
     @abstractmethod
-    def targets(self, views: Sequence[View]) -> Batch:
-        """What `network.losses` takes besides the images."""
-
-    @abstractmethod
     def metric(self, categories: Sequence[Category]) -> Metric:
         """The measure of this kind of detector."""
+
+    @abstractmethod
+    def predict(self, image: NDArray[np.uint8], zoom: float = 1.0) -> Prediction:
+        """`image` is gray or RGB, of any size."""
+
+    def _seen(self, image: NDArray[np.uint8], zoom: float) -> Sample:
+        return gray_frame(Sample("", image), round(zoom * (self.settings.short_side or min(image.shape[:2]))))
+
+
+class BackboneDetector(Detector):
+    """Sees a whole frame at once, standardised."""
+
+    @abstractmethod
+    def targets(self, views: Sequence[View]) -> Batch:
+        """What `network.losses` takes besides the images."""
 
     @abstractmethod
     def _predict(self, padded: Tensor, seen: Shape, shape: Shape) -> Prediction:
@@ -42,7 +53,6 @@ class Detector(nn.Module, ABC):
 
     @torch.inference_mode()
     def predict(self, image: NDArray[np.uint8], zoom: float = 1.0) -> Prediction:
-        """`image` is gray or RGB, of any size."""
-        frame = gray_frame(Sample("", image), round(zoom * self.settings.short_side))
+        frame = self._seen(image, zoom)
         padded = stack_images([standardised(frame, frame)]).to(next(self.parameters()).device)
         return self._predict(padded, frame.image.shape, image.shape[:2])

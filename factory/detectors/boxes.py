@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from factory.detectors.base import Detector
+from factory.detectors.base import BackboneDetector
 from factory.detectors.prediction import Prediction
 from factory.detectors.restore import Shape, restore_detections
 from factory.detectors.targets import box_targets, ignored_pixels, taught_objects, thing_ids
@@ -17,7 +17,7 @@ from factory.settings.detector import ResolvedSettings
 from factory.training.method import Batch
 
 
-class BoxDetector(Detector):
+class BoxDetector(BackboneDetector):
     def __init__(self, settings: ResolvedSettings, categories: Sequence[Category]) -> None:
         super().__init__(settings, categories)
         self.things = thing_ids(categories)

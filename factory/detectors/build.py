@@ -9,6 +9,7 @@ from factory.detectors.base import Detector
 from factory.detectors.boxes import BoxDetector
 from factory.detectors.panoptic import PanopticDetector
 from factory.detectors.semantic import SemanticDetector
+from factory.detectors.small_targets import SmallTargetDetector
 from factory.labels.model import Category
 from factory.settings.detector import DetectorSettings, ResolvedSettings, with_defaults
 
@@ -17,6 +18,8 @@ DETECTORS: dict[str, Callable[[ResolvedSettings, Sequence[Category]], Detector]]
     "boxes": BoxDetector,
     "panoptic_small": PanopticDetector,
     "resnet50": PanopticDetector,
+    "spotter": SmallTargetDetector,
+    "mshnet": SmallTargetDetector,
 }
 
 

@@ -7,7 +7,7 @@ from factory.sample import Sample
 from factory.settings.data import GeometrySettings
 
 
-def gray_frame(frame: Sample, short_side: int) -> Sample:
+def gray_frame(frame: Sample, short_side: int | None) -> Sample:
     """Scaled, and with only the labels that training reads, since each costs time to move."""
     labels = Labels(frame.labels.semantic, frame.labels.objects)
     return scale(

@@ -7,7 +7,7 @@ import torch
 from timm.layers import freeze_batch_norm_2d
 from torch import Tensor
 
-from factory.detectors.base import Detector
+from factory.detectors.base import BackboneDetector
 from factory.detectors.fusion import fuse
 from factory.detectors.prediction import Prediction
 from factory.detectors.restore import Shape, restore_detections, restore_logits
@@ -31,7 +31,7 @@ from factory.training.method import Batch
 THING = 1  # the semantic head's classes: labelled background, any thing, then each kind of stuff
 
 
-class PanopticDetector(Detector):
+class PanopticDetector(BackboneDetector):
     def __init__(self, settings: ResolvedSettings, categories: Sequence[Category]) -> None:
         super().__init__(settings, categories)
         self.things = thing_ids(categories)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from factory.detectors.base import Detector
+from factory.detectors.base import BackboneDetector
 from factory.detectors.prediction import Prediction
 from factory.detectors.restore import Shape, restore_logits
 from factory.detectors.targets import class_lookup, class_map
@@ -18,7 +18,7 @@ from factory.settings.detector import ResolvedSettings
 from factory.training.method import Batch
 
 
-class SemanticDetector(Detector):
+class SemanticDetector(BackboneDetector):
     def __init__(self, settings: ResolvedSettings, categories: Sequence[Category]) -> None:
         super().__init__(settings, categories)
         self.ids = np.array([BACKGROUND, *(category.id for category in categories)], np.uint16)

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from factory.errors import InputError, Reject
+from factory.imaging import decode_turned
 from factory.labels.idmaps import replace_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
 from factory.pipeline.inputs import fingerprint
 from factory.release.manifest import Manifest
-from factory.release.rows import decode_row
+from factory.release.rows import Row, decode_labels, decode_row
 from factory.release.shards import read_rows
 from factory.sample import Sample
 from factory.seeds import digest
@@ -57,7 +58,8 @@ def release_feed(
     shards = [shard for shard in manifest.shards if shard.split == "train"]
     if not shards:
         raise InputError(f"the release has no train split to learn from, only {', '.join(manifest.splits())}")
-    pieces = tuple(partial(_rows, files[shard.path], manifest.ignore_id, ids) for shard in shards)
+    decode = _small_target_row if manifest.recipe["source"].get("kind") == "small_targets" else decode_row
+    pieces = tuple(partial(_rows, files[shard.path], decode, manifest.ignore_id, ids) for shard in shards)
     key = digest([shard.sha256 for shard in shards], ids or {})
     return Feed("the release", key, pieces, tuple(shard.rows for shard in shards))
 
@@ -68,9 +70,22 @@ def _items(reader: Reader, items: pa.Table) -> Iterator[Sample]:
             yield reader.read(item)
 
 
-def _rows(shard: Location, ignore_id: int, ids: Mapping[int, int] | None) -> Iterator[Sample]:
+def _small_target_row(row: Row, ignore_id: int) -> Sample:
+    """At its full depth, since a stretch would clip the targets, and knowing which of those are real."""
+    labels = decode_labels(row, ignore_id)
+    objects = tuple(
+        replace(found, facts={"implanted": entry["implanted"]})
+        for found, entry in zip(labels.objects, row["objects"], strict=True)
+    )
+    image = decode_turned(row["image"]["bytes"], keep_depth=True)[0]
+    return Sample(row["source_id"], image, replace(labels, objects=objects))
+
+
+def _rows(
+    shard: Location, decode: Callable[[Row, int], Sample], ignore_id: int, ids: Mapping[int, int] | None
+) -> Iterator[Sample]:
     for row in read_rows(shard):
-        sample = decode_row(row, ignore_id)
+        sample = decode(row, ignore_id)
         yield replace(sample, labels=_renumbered(sample.labels, ids)) if ids else sample
 
 

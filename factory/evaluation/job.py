@@ -57,13 +57,13 @@ class DetectorJob:
     def __call__(self, device: str) -> None:
         from factory.detectors.files import load_detector, save_detector
         from factory.detectors.score import score
-        from factory.training.detector import DetectorMethod
+        from factory.training.detector import detector_method
         from factory.training.loop import CHECKPOINT, fit, rank
 
         if not self.weights.is_file():
             pools = [ShuffleBuffer(partial(self._epoch, feed, rank())) for feed in self.feeds]
             trained = fit(
-                lambda: DetectorMethod(self.settings, self.categories, Mixture(pools)),
+                lambda: detector_method(self.settings, self.categories, Mixture(pools)),
                 seed=self.seed,
                 device=device,
                 folder=self.folder,
@@ -111,6 +111,6 @@ def detector_jobs(
     return [replace(job, seed=seed) for seed in range(seeds)]
 
 
-def _for_training(piece: Piece, short_side: int) -> Iterator[Sample]:
+def _for_training(piece: Piece, short_side: int | None) -> Iterator[Sample]:
     for frame in piece():
         yield gray_frame(frame, short_side)

@@ -1,7 +1,7 @@
 """Labelled real frames, and the reasons for which they could not give an honest score."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ from factory.pipeline.inputs import split_or_all
 from factory.seeds import digest
 from factory.settings.data import SourceSettings
 from factory.settings.recipe import Recipe
+from factory.settings.small_targets import SmallTargetsSource
 from factory.sources import open_source
 
 SPLITS = {"validation": "val", "test": "test", "real": "train"}
@@ -64,7 +65,10 @@ class RealFrames:
 
 def open_real(recipe: Recipe, role: str, categories: Sequence[Category]) -> RealFrames:
     settings = getattr(recipe, role)
-    own = open_source(settings, recipe.classes, role=role, known=categories).categories
+    opened = SourceSettings(**asdict(settings))
+    if isinstance(recipe.source, SmallTargetsSource):  # whose masks mean something else than usual
+        opened = SmallTargetsSource(**asdict(settings), mask_threshold=recipe.source.mask_threshold)
+    own = open_source(opened, recipe.classes, role=role, known=categories).categories
     by_id = {category.id: category for category in categories}
     shared = [category for category in own if category.id in by_id]
     if not shared:
@@ -73,7 +77,7 @@ def open_real(recipe: Recipe, role: str, categories: Sequence[Category]) -> Real
             f"{role}.path: its classes ({theirs}) match none of the release's ({ours}); "
             "give labelled frames, and match the names with classes.map"
         )
-    filtered = SourceSettings(**asdict(settings), classes=tuple(category.name for category in shared))
+    filtered = replace(opened, classes=tuple(category.name for category in shared))
     source = open_source(filtered, recipe.classes, role=role, known=categories)
     feed = source_feed(f"{role}.path", source.reader, split_or_all(source, SPLITS[role]))
     return RealFrames(

@@ -10,7 +10,7 @@ TITLES = {
     "real": "real frames alone",
     "real_plus_release": "real frames and release",
 }
-METRICS = {"miou": "mIoU", "ap50": "AP50", "pq": "PQ"}
+METRICS = {"miou": "mIoU", "ap50": "AP50", "pq": "PQ", "iou": "IoU"}
 
 
 def over_seeds(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
@@ -24,6 +24,8 @@ def over_seeds(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     for table in ("per_class", "per_size", "details"):
         names = dict.fromkeys(name for run in runs for name in run[table])
         summary[table] = {name: _mean([run[table].get(name) for run in runs]) for name in names}
+    if roc := list(zip(*(run.get("roc", ()) for run in runs), strict=True)):
+        summary["roc"] = [{name: _mean([p[name] for p in points]) for name in points[0]} for points in roc]
     return summary
 
 

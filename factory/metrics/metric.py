@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,13 +16,14 @@ SIZES = ("small", "medium", "large")
 
 @dataclass(frozen=True)
 class Scores:
-    """All on 0..100, and None where the real frames hold nothing to score."""
+    """All but false-alarm rates on 0..100, and None where the real frames hold nothing to score."""
 
     metric: str
     score: float
     per_class: dict[str, float]
     per_size: dict[str, float | None]
     details: dict[str, float | None]
+    roc: list[dict[str, float]] = field(default_factory=list)
 
 
 class Metric(ABC):

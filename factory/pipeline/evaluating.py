@@ -85,8 +85,11 @@ class Evaluation:
         # Every data set gets as many steps as the release needs.
         jobs = partial(self._jobs, frames=len(release))
         arms = {"release": jobs([release])}
-        if self.source and self.recipe.evaluation.control:
-            arms["control"] = jobs([source_feed(*self.source)])
+        if not self.held_out:  # with nothing to compare on, one detector is all that is of use
+            run_jobs(session, "Training a detector", arms["release"][:1])
+            return Verdict({}, arms["release"][0].weights, (arms["release"][0].folder,))
+        if control_feed := self._control():
+            arms["control"] = jobs([control_feed])
         if self.real:
             arms["real"] = jobs([self.real.feed])
             arms["real_plus_release"] = jobs([self.real.feed, release])
@@ -115,6 +118,15 @@ class Evaluation:
             refusal=refusal(scores["validation"]["metric"], own["release"], control | others),
             best=max(better, key=lambda name: others[name]["score"], default=left_out),
         )
+
+    def _control(self) -> Feed | None:
+        """The source's own labelled frames, if it has any."""
+        if not self.source or not self.recipe.evaluation.control:
+            return None
+        name, reader, items = self.source
+        if self.recipe.source.kind == "small_targets":
+            items = items.filter(items["mask"].is_valid())
+        return source_feed(name, reader, items) or None
 
     def _jobs(self, feeds: Sequence[Feed], frames: int) -> list[DetectorJob]:
         recipe = self.recipe

@@ -11,7 +11,7 @@ from factory.settings.fields import key
 
 @dataclass(frozen=True, kw_only=True)
 class DetectorSettings:
-    preset: Literal["auto", "segmenter", "boxes", "panoptic_small", "resnet50"] = key(
+    preset: Literal["auto", "segmenter", "boxes", "panoptic_small", "resnet50", "spotter", "mshnet"] = key(
         "auto", "Which model. With `auto` the labels decide. The other keys default to the preset's own."
     )
     steps: int | None = key(None, "Training steps.", ge=1)
@@ -22,6 +22,11 @@ class DetectorSettings:
     backbone_weights: str | None = key(None, "A safetensors file of those weights, to download nothing.")
     rate: float | None = key(None, "The peak learning rate; for `resnet50`, at 16 images a step.", gt=0)
     window: int | None = key(None, "The side of a training window in pixels, a multiple of 16.", ge=32)
+    loss: Literal["pooled", "iou", "dice", "scale", "sls"] | None = key(None, "Small targets: the loss.")
+    centroid: Literal["reference", "mass"] | None = key(None, "Small targets: the centroid in `sls`.")
+    heads: int | None = key(None, "Small targets: the scales that predict.", ge=1, le=4)
+    threshold: float | None = key(None, "Small targets: the chance above which a pixel is one.", gt=0, lt=1)
+    score_size: int | None = key(None, "Score on real frames scaled to a square with this side.", ge=32)
 
     def __post_init__(self) -> None:
         if self.window and self.window % 16:
@@ -34,7 +39,6 @@ class ResolvedSettings(DetectorSettings):
 
     steps: int
     batch: int
-    short_side: int
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
     rate: float
@@ -50,11 +54,21 @@ PRESETS = {
     "boxes": ResolvedSettings(steps=1500, batch=8, short_side=240, rate=3e-3),
     "panoptic_small": ResolvedSettings(steps=2600, batch=4, short_side=240, rate=1.5e-3),
     "resnet50": ResolvedSettings(steps=2000, batch=2, short_side=800, backbone="resnet50.tv_in1k", rate=0.02),
+    "spotter": ResolvedSettings(
+        steps=3000, batch=16, window=48, rate=4e-3, loss="pooled", centroid="mass", heads=1, threshold=0.5
+    ),
+    "mshnet": ResolvedSettings(
+        steps=2000, batch=4, window=256, rate=0.05, loss="sls", centroid="reference", heads=4, threshold=0.5
+    ),
 }
+SMALL_TARGETS = ("spotter", "mshnet")  # these have no backbone, and see frames at their own resolution
+SMALL_TARGET_KEYS = ("loss", "centroid", "heads", "threshold")
+MSHNET_EPOCHS = 400
 RESNET50_EPOCHS = 12
 
 # The kind of label that each preset needs. `auto` takes the first that fits.
 NEEDS = {"panoptic_small": "instances", "segmenter": "semantic", "boxes": "boxes", "resnet50": "instances"}
+NEEDS |= dict.fromkeys(SMALL_TARGETS, "semantic")
 
 
 def resolve(
@@ -62,7 +76,7 @@ def resolve(
 ) -> ResolvedSettings:
     """Choose the preset for the `kinds` of label that training and real data share, and fill its keys.
 
-    `resnet50` trains for 12 epochs of `frames` training images, unless that is too short to warm up.
+    The published presets train for their epochs of `frames` images, unless that is too short to warm up.
     """
     usable = [preset for preset, kind in NEEDS.items() if kind in kinds]
     if not usable:
@@ -79,8 +93,16 @@ def resolve(
             + (", or set `instances=blobs` on inputs with semantic masks" if "semantic" in kinds else "")
         )
     resolved = with_defaults(settings)
-    if settings.preset == "resnet50" and settings.steps is None:
-        steps = math.ceil(RESNET50_EPOCHS * frames / (resolved.batch * workers))
+    unused = ("backbone", "backbone_weights") if settings.preset in SMALL_TARGETS else SMALL_TARGET_KEYS
+    if given := [
+        name
+        for name in unused
+        if getattr(settings, name) not in (None, getattr(PRESETS[settings.preset], name))
+    ]:
+        raise InputError(f"detector.{given[0]} means nothing to the `{settings.preset}` detector; remove it")
+    epochs = {"resnet50": RESNET50_EPOCHS, "mshnet": MSHNET_EPOCHS}.get(settings.preset)
+    if epochs and settings.steps is None:
+        steps = math.ceil(epochs * frames / (resolved.batch * workers))
         return replace(resolved, steps=max(steps, resolved.steps))
     return resolved
 

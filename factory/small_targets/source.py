@@ -1,7 +1,171 @@
+"""Infrared frames, perhaps with masks of their targets and lists of their splits."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from factory.columns import Column
+from factory.errors import InputError, Reject
+from factory.imaging import decode_turned
+from factory.labels.derive import from_blobs
+from factory.labels.model import BACKGROUND, Labels
+from factory.sample import Sample
 from factory.settings.small_targets import SmallTargetsSource
-from factory.sources.indexing import index_layout
-from factory.sources.layout import Index
+from factory.small_targets.splits import divide, find_lists
+from factory.sources.bare import index_frames
+from factory.sources.classes import SourceClass
+from factory.sources.detect import find_parts
+from factory.sources.fetching import Files
+from factory.sources.layout import Index, Listed, Parsed, Parser, Part, RawLabels, blaming, leave_out
+from factory.sources.listing import child_named, list_images
+from factory.sources.masks import mask_kinds
+from factory.sources.pairing import pair_up
+from factory.sources.reader import Decoder, Fetched, Reader
+from factory.sources.video import index_video
+from factory.storage import Location, locate
+
+TARGET = SourceClass(1, "target", isthing=True)
+MASK_FOLDERS = ("masks", "mask", "labels", "gt")
+MOST_IDS = 32  # a mask that stays below this gray holds ids, all of which are targets
+LUMA = (0.299, 0.587, 0.114)
+COLUMNS = (
+    Column("erased", pa.int32(), "how many unlabelled spots were erased from the frame"),
+    *(
+        Column(name, type, description, per_object=True)
+        for name, type, description in (
+            ("implanted", pa.bool_(), "whether the target is made up; only then are the next five set"),
+            (
+                "centre",
+                pa.struct({"x": pa.float32(), "y": pa.float32()}),
+                "from the image's corner, in pixels",
+            ),
+            ("size", pa.float32(), "the diameter of a disc with its mask's area, in pixels"),
+            ("psf", pa.float32(), "the deviation of the Gaussian point-spread function, in pixels"),
+            ("contrast", pa.float32(), "what its peak adds to the background, in gray levels out of 255"),
+            ("scr", pa.float32(), "that over the background's deviation, 2 to 10 pixels around it"),
+        )
+    ),
+)
 
 
 def index_source(settings: SmallTargetsSource, role: str, *, labelled: bool) -> dict[str, Index]:
-    return index_layout(settings, role, labelled=labelled)
+    parts = find_parts(settings, role, labelled=False)
+    if parts[0].format not in ("images", "video"):
+        raise InputError(
+            f"{role}.path: small targets are read from a folder of frames, or from images/ and masks/, "
+            f"and {settings.path} is {parts[0].format}"
+        )
+    indexes: dict[str, Index] = {}
+    for part in parts:
+        if part.format == "video":
+            indexes[part.split] = index_video(part, settings.every)
+        elif labelled:
+            indexes |= _index_splits(part, settings, role, alone=len(parts) == 1)
+        else:
+            indexes[part.split] = index_frames(part, settings, role)
+    if labelled and role == "source" and "train" not in indexes:
+        raise InputError(f"source.path: every frame in {settings.path} is held out; list some in train.txt")
+    if not indexes or (role != "source" and parts[0].format == "video"):
+        raise InputError(f"{role}.path: {settings.path} has no masks; put them in masks/, beside images/")
+    shared: dict[str, Any] = {
+        "parser": TargetMasks(settings.mask_threshold),
+        "decoder": GrayFrames(),
+        "classes": (TARGET,),
+        "kinds": mask_kinds(has_objects=True),
+        "columns": COLUMNS,
+        "folder": parts[0].images,
+    }
+    return {split: replace(index, **shared) for split, index in indexes.items()}
+
+
+def _index_splits(part: Part, settings: SmallTargetsSource, role: str, *, alone: bool) -> dict[str, Index]:
+    masks = _mask_folder(part)
+    root = part.images.parent if part.images.name.lower() == "images" else locate(str(settings.path))
+    lists = find_lists(root, role) if alone else {}
+    rows = list(index_frames(part, settings, role).rows)
+    if masks:
+        rows = list(pair_up(list_images(part.images), list_images(masks), masks, ".png", required=False))
+        if settings.labels == "use" and not _has_masks(rows):
+            raise InputError(
+                f"{role}.path: no mask in {masks} is named like an image; rename them, or remove the folder"
+            )
+    indexes = {}
+    for split, members in (divide(rows, lists) if lists else {part.split: rows}).items():
+        if role == "source" and split == "train":
+            if settings.labels == "ignore":
+                members = [Listed(row.source_id, row.image) for row in members if row.image]
+        elif _has_masks(members):  # a frame without one would pass for one without targets
+            problem = Reject(
+                "missing_mask", f"no mask of this name in {masks}; an empty one says `no target`"
+            )
+            members = [row if row.mask or row.problem else row._replace(problem=problem) for row in members]
+        else:
+            leave_out(f"the {split} split of {role}.path")
+            continue
+        indexes[split] = Index(
+            fetcher=Files(part.images, masks), rows=members, format="masks" if masks else "images"
+        )
+    return indexes
+
+
+def _has_masks(rows: Sequence[Listed]) -> bool:
+    return any(row.image and row.mask for row in rows)
+
+
+def _mask_folder(part: Part) -> Location | None:
+    """Beside `images`, and perhaps with the same folders for the splits."""
+    nested = part.images.name.lower() != "images"
+    images = part.images.parent if nested and part.spelling else part.images
+    if images.name.lower() != "images":
+        return None
+    masks = next(filter(None, (child_named(images.parent, name) for name in MASK_FOLDERS)), None)
+    masks = (masks and nested and masks / part.spelling) or masks
+    return masks if masks and masks.is_dir() else None
+
+
+@dataclass(frozen=True)
+class TargetMasks(Parser):
+    """Bright pixels are targets: 255 is no void here. A frame without a mask has no semantic map."""
+
+    threshold: float
+
+    def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
+        if not raw.mask:
+            return super().parse(raw, class_ids)
+        with blaming("its mask"):
+            grays = decode_turned(raw.mask, keep_depth=True)[0]
+        grays = grays.max(2) if grays.ndim == 3 else grays
+        holds_ids = grays.dtype.kind != "f" and grays.max() < MOST_IDS
+        targets = grays > (0 if holds_ids else self.threshold * grays.max())
+        if targets.mean() > 0.5:
+            raise Reject("inverted_mask", "most of its mask is bright; draw white targets on black")
+
+        def build(ids: Mapping[str, int], things: Container[int]) -> Labels:
+            return from_blobs(targets * np.uint16(ids.get(str(TARGET.id), BACKGROUND)))
+
+        return Parsed(raw.checked((grays.shape[1], grays.shape[0])), build)
+
+
+@dataclass(frozen=True)
+class GrayFrames(Decoder):
+    def decode(self, fetched: Fetched, reader: Reader) -> Sample:
+        sample = reader.decode_image(fetched, keep_depth=True)
+        target_id = reader.splits[fetched.item["split"]].published_ids[str(TARGET.id)]
+        return replace(sample, image=_gray(sample.image), facts={"target_id": target_id})
+
+
+def _gray(image: NDArray[Any]) -> NDArray[Any]:
+    """Of 8 or 16 bits. Floats and other integers are spread over half of 16, which leaves room above."""
+    gray = image @ np.array(LUMA) if image.ndim == 3 else image
+    if image.dtype in (np.uint8, np.uint16):
+        return np.rint(gray).astype(image.dtype) if image.ndim == 3 else image
+    finite = np.isfinite(gray)
+    values = gray[finite].astype(np.float64)
+    if not values.size or not np.ptp(values):
+        raise Reject("blank", "it has no two different numbers")
+    spread = (np.where(finite, gray, np.median(values)) - values.min()) / np.ptp(values)
+    return np.rint(spread * 32767).astype(np.uint16)

@@ -1,0 +1,59 @@
+"""A light U-Net for small targets. All that it computes is local, so it can learn from small windows."""
+
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from factory.models.scale_heads import ScaleHeads
+
+WIDTHS = (16, 32, 48, 64)
+SURROUNDINGS = 15  # the side of the square that a pixel is compared with
+BACKGROUND_PRIOR = -5.0  # the first logit, which saves a short fit from learning that targets are rare
+
+
+class Spotter(nn.Module):
+    """Takes gray levels from 0 to 255."""
+
+    def __init__(self, heads: int) -> None:
+        super().__init__()
+        self.encoder = nn.ModuleList(
+            nn.Sequential(_layer(before, width), _layer(width, width))
+            for before, width in pairwise((4, *WIDTHS))
+        )
+        self.narrow = nn.ModuleList(nn.Conv2d(below, width, 1) for width, below in pairwise(WIDTHS))
+        self.decoder = nn.ModuleList(_layer(width, width) for width in WIDTHS[:-1])
+        self.heads = ScaleHeads(WIDTHS[:heads])
+        for head in self.heads.heads:
+            nn.init.constant_(head.bias, BACKGROUND_PRIOR)  # type: ignore[arg-type]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        features, levels = _contrasts(images), []
+        for stage in self.encoder:
+            features = stage(F.max_pool2d(features, 2) if levels else features)
+            levels.append(features)
+        for level in reversed(range(len(self.decoder))):
+            below = F.interpolate(self.narrow[level](levels[level + 1]), scale_factor=2)
+            levels[level] = self.decoder[level](levels[level] + below)
+        return self.heads(levels)  # type: ignore[no-any-return]
+
+
+def _layer(before: int, width: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(before, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)
+    )
+
+
+def _contrasts(images: Tensor) -> Tensor:
+    """Differences are taken in float32: in bfloat16, a dim target on a bright cloud would round away."""
+    detail = images - _local_mean(images)
+    clutter = _local_mean(detail.abs()) + 1
+    channels = images / 128 - 1, detail / 32, (detail / 4).asinh(), detail / clutter / 2
+    return torch.stack(channels, -1)[:, 0].permute(0, 3, 1, 2)
+
+
+def _local_mean(images: Tensor) -> Tensor:
+    for kernel in ((1, SURROUNDINGS), (SURROUNDINGS, 1)):
+        images = F.avg_pool2d(images, kernel, 1, [side // 2 for side in kernel], count_include_pad=False)
+    return images

@@ -1,0 +1,80 @@
+"""`train.txt`, `val.txt` and `test.txt`: lists of the frames in each split."""
+
+import codecs
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from factory.errors import InputError, Reject
+from factory.sources.layout import Listed
+from factory.sources.listing import SPLIT_WORD, is_image, visible_children
+from factory.sources.pairing import stem_of
+from factory.storage import Location
+
+log = logging.getLogger(__name__)
+
+LIST_FOLDERS = re.compile(r"(img_)?idx.*|splits?|lists?|imagesets", re.I)
+
+
+def find_lists(folder: Location, role: str) -> dict[str, Location]:
+    """By split. Names may go on, as in `img_idx/train_SIRST.txt`."""
+    places = [folder, *(folder / name for name in visible_children(folder) if LIST_FOLDERS.fullmatch(name))]
+    lists: dict[str, Location] = {}
+    for place in filter(lambda place: place.is_dir(), places):
+        for name in visible_children(place):
+            if name.lower().endswith(".txt") and (word := SPLIT_WORD.search(name)):
+                split = "".join(word.groups("")).lower()
+                if split in lists:
+                    raise InputError(
+                        f"{role}.path: {lists[split]} and {place / name} both list `{split}`; keep one"
+                    )
+                lists[split] = place / name
+    return lists
+
+
+def divide(rows: Iterable[Listed], lists: dict[str, Location]) -> dict[str, list[Listed]]:
+    """A frame in several lists is held out. Without a list for training, that gets all the others."""
+    by_path = {row.source_id: row for row in rows}
+    named = defaultdict(list)
+    for path in by_path:
+        for name in {stem_of(path), stem_of(path).rpartition("/")[2]}:
+            named[name.casefold()].append(path)
+
+    splits: dict[str, list[Listed]] = {}
+    for split in (split for split in ("test", "val", "train") if split in lists):
+        splits[split] = []
+        entries = dict.fromkeys(_entries(lists[split]))
+        meant = {entry: next((named[n] for n in _spellings(entry) if n in named), []) for entry in entries}
+        if entries and not any(meant.values()):
+            raise InputError(
+                f"{lists[split]} names none of the images, such as `{next(iter(entries))}`; "
+                "write one file name on each line"
+            )
+        for entry, paths in meant.items():
+            splits[split] += [by_path.pop(path) for path in paths if path in by_path]
+            if not paths:
+                splits[split].append(
+                    Listed(entry, problem=Reject("missing_image", f"only {lists[split]} has it"))
+                )
+    if "train" not in splits:
+        splits["train"] = list(by_path.values())
+    elif by_path:
+        log.warning("%d images, such as %s, are in no list, and are left out", len(by_path), min(by_path))
+    return {split: rows for split, rows in splits.items() if rows}
+
+
+def _entries(file: Location) -> Iterator[str]:
+    data = file.read()
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    for line in data.decode(encoding, "replace").replace("\\", "/").splitlines():
+        if (entry := line.strip()) and not entry.startswith("#"):
+            yield entry
+
+
+def _spellings(entry: str) -> Iterator[str]:
+    """The line, or else its first column, without an ending and with ever fewer of its folders."""
+    for text in (entry, re.split(r"[,;\t]", entry)[0], entry.split()[0]):
+        path = text.strip("\"' ").casefold()
+        parts = (stem_of(path) if is_image(path) else path).split("/")
+        yield from ("/".join(parts[first:]) for first in range(len(parts)))

@@ -1,0 +1,21 @@
+# Infrared frames in, the same frames with labelled small targets out. See docs/small_targets.md.
+
+source:
+  kind: small_targets
+  path:           # a folder of frames, or images/ with masks/, train.txt and test.txt
+validation:
+  path:           # optional: labelled frames; a release that scores worse than the real labels is not published
+test:
+  path:           # optional: labelled frames that are only reported on; it may be the source's own folder
+output:
+  path:           # the folder of releases
+  formats: [parquet, coco]
+
+translator:
+  preset: implant
+styles:
+  keep: 4         # variants of each training frame
+detector:
+  preset: spotter
+evaluation:
+  seeds: 2
