@@ -34,12 +34,13 @@ from factory.threads import use_threads
 from factory.training.detector import DetectorMethod
 from factory.training.loop import fit
 from factory.translators.base import Translator
-from factory.translators.presets import METHODS, load_translator
+from factory.translators.presets import build_method, load_translator
 from factory.workspace import work_folder
 
 # Each case keeps one candidate of 20, as the paper does, so that all data sets have the same size.
 RULES = {"fast": get_args(Rule), "edge_munit": ("varied", "log_fsim")}
-CASES = [(preset, rule) for preset in PRESETS for rule in RULES.get(preset, ["random"])]
+COMPARED = ["fast", "edge_munit", "cyclegan", "unit", *CONTROLS]
+CASES = [(preset, rule) for preset in COMPARED for rule in RULES.get(preset, ["random"])]
 
 
 class Experiment:
@@ -78,7 +79,7 @@ class Experiment:
         if settings.preset in CONTROLS:
             return load_translator(settings), 0.0
         start = time.process_time()
-        method = partial(METHODS[settings.preset], settings, self.source, self.target)
+        method = partial(build_method, settings, self.source, self.target)
         return fit(method, seed=self.recipe.seed, device=self.options.device), time.process_time() - start
 
     def _score(self, frames: Sequence[Any], seed: int) -> dict[str, Any]:
@@ -92,7 +93,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=500, help="of every translator's fit")
     parser.add_argument("--width", type=int, default=16, help="of the adversarial networks")
     parser.add_argument("--crop", type=int, default=128, help="the side of their training windows")
-    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=list(PRESETS))
+    parser.add_argument("--presets", nargs="+", choices=COMPARED, default=COMPARED)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     options = parser.parse_args()

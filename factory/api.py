@@ -131,7 +131,9 @@ def verify(release: Path) -> Verified:
     return _call("verify", release)
 
 
-def export(release: Path, format: Literal["coco", "yolo", "yolo_seg", "masks"], to: Path) -> Exported:
+def export(
+    release: Path, format: Literal["coco", "yolo", "yolo_seg", "masks", "mosaic"], to: Path
+) -> Exported:
     return _call("export", release, options=[f"--format={format}", f"--to={to}"])
 
 

@@ -57,7 +57,7 @@ COMMANDS = {
         RELEASE,
         overrides=False,
         options={
-            "--format": {"required": True, "choices": ("coco", "yolo", "yolo_seg", "masks")},
+            "--format": {"required": True, "choices": ("coco", "yolo", "yolo_seg", "masks", "mosaic")},
             "--to": {"metavar": "FOLDER", "help": "by default a new one in the current folder"},
         },
     ),

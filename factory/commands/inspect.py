@@ -31,7 +31,7 @@ def inspect(path: str, overrides: Sequence[str], console: Console) -> Result:
     recipe = load_recipe(None, keys)
     result = _source(open_source(recipe.source, recipe.classes), console)
     output = f"{location}_thermal" if location.holds(locate("out")) else "out"
-    command = shlex.join(["factory", "run", "rgb_to_thermal", *keys, f"output.path={output}"])
+    command = shlex.join(["factory", "run", recipe.source.recipe, *keys, f"output.path={output}"])
     return Result(result.data | {"next": command}, f"{result.text}\nNext: {command}")
 
 

@@ -7,7 +7,7 @@ from factory.commands.result import Result
 from factory.console import Console
 from factory.engine.session import open_session
 from factory.errors import InputError
-from factory.exports import EXPORTS
+from factory.exports import check_formats
 from factory.labels.model import Category
 from factory.pipeline.assembly import Draft
 from factory.pipeline.origins import own_folders
@@ -26,8 +26,7 @@ def promote(release: str, overrides: Sequence[str], console: Console) -> Result:
     found = open_release(locate(release))
     recipe = own_folders(found, [f"output.formats={','.join(wanted_formats(found))}", *overrides])
     output, work = output_folder(recipe), work_folder(recipe)
-    for name in EXPORTS.keys() & set(recipe.output.formats):
-        EXPORTS[name].check(found.manifest.labels)
+    check_formats(recipe.output.formats, found.manifest.labels)
     if output == found.folder:
         raise InputError(f"{found.folder} lies in no output folder; name one with output.path=FOLDER")
     with open_session(recipe, console, work, output) as session:

@@ -1,5 +1,6 @@
 """`factory run`: fit what is missing, generate, evaluate, publish."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
@@ -70,6 +71,8 @@ def _result(outcome: Outcome) -> Result:
     lines += [f"{name.title()}: {file}" for name, file in models.items() if file]
     if verdict.scores:
         lines.append(f"\n{scores_text(verdict.scores)}")
+    elif outcome.release.manifest.recipe["source"].get("kind") == "small_targets":
+        lines.append(f"To train a detector on it: {shlex.join(['factory', 'evaluate', str(folder)])}")
     data = {
         "status": outcome.status,
         "release": folder,

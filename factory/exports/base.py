@@ -15,6 +15,7 @@ File = tuple[str, bytes]
 _REMEDIES = {
     "boxes": "with masks alone, source.instances=blobs makes an object of each region",
     "instances": "`yolo` takes bare boxes; with masks alone, source.instances=blobs makes objects",
+    "tiles": "it is for the GeoTIFFs of `sar_to_optical`",
     "semantic": "bare boxes fit `yolo` and `coco`",
 }
 
@@ -50,7 +51,9 @@ class Export(ABC):
     @classmethod
     def check(cls, kinds: Collection[str]) -> None:
         if cls.needs and cls.needs not in kinds:
-            raise InputError(f"`{cls.name}` needs {cls.needs}, which the labels lack; {_REMEDIES[cls.needs]}")
+            raise InputError(
+                f"`{cls.name}` needs {cls.needs}, which the source lacks; {_REMEDIES[cls.needs]}"
+            )
 
     @abstractmethod
     def row_files(self, part: Part, lost: Counter[str]) -> Iterator[File]:

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from factory.models.blocks import ResidualBlock, instance_norm
+from factory.models.mixed_precision import has_bfloat16
 from factory.models.munit import Decoder, Enlarge, StyleMlp
 from factory.models.pixels import STRIDE
 
@@ -14,8 +15,7 @@ from factory.models.pixels import STRIDE
 def quickest_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.float16
-    # Without these instructions bfloat16 is emulated, and slower than float32.
-    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+    return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
 class ContentDecoder:

@@ -166,11 +166,11 @@ class TranslatorJob:
     def __call__(self, device: str) -> None:
         from factory.training.checkpoint import save_tensors
         from factory.training.loop import fit, rank
-        from factory.translators.presets import METHODS
+        from factory.translators.presets import build_method
 
         settings = self.recipe.translator
         translator = fit(
-            lambda: METHODS[settings.preset](settings, self.source, self.target),
+            lambda: build_method(settings, self.source, self.target),
             seed=self.recipe.seed,
             device=device,
             folder=self.folder,

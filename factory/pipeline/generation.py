@@ -22,6 +22,7 @@ from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.sources import Reader, Source
 from factory.storage import Location
+from factory.threads import use_threads
 
 ROUNDS = 3
 
@@ -72,14 +73,18 @@ def _translation(
 ) -> Producer:
     from factory.pipeline.producing import Translation
     from factory.stages.synthesise import Synthesiser
-    from factory.threads import use_threads
-    from factory.translators.own import OwnTranslator
     from factory.translators.presets import load_translator
 
     use_threads(1)
-    own = model.plugin
-    translator = OwnTranslator(own) if own else load_translator(model.settings, model.weights)
-    return Translation(Synthesiser(recipe, translator.to(device), model.hash, stages), shown)
+    if model.plugin:
+        from factory.translators.own import OwnTranslator
+
+        synthesise = Synthesiser(recipe, OwnTranslator(model.plugin), model.hash, stages)
+    else:
+        synthesise = Synthesiser(
+            recipe, load_translator(model.settings, model.weights, device), model.hash, stages
+        )
+    return Translation(synthesise, shown)
 
 
 def _worker(maker: Callable[[str], RowMaker], index: Index, code: str, device: str) -> UnitWorker:

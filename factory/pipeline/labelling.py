@@ -31,6 +31,7 @@ from factory.sources import Source
 from factory.sources.frames import Frames
 from factory.storage import Location
 from factory.tally import Tally
+from factory.threads import use_threads
 
 if TYPE_CHECKING:
     from factory.detectors.labelling import Labeller
@@ -128,7 +129,6 @@ class Teachers:
     def _labeller(self, device: str) -> "Labeller":
         from factory.detectors.files import load_detector
         from factory.detectors.labelling import ObjectLabeller, PixelLabeller
-        from factory.threads import use_threads
 
         use_threads(1)
         teachers = [load_detector(file).to(device) for file in self.files]

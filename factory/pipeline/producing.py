@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 import msgspec
-import torch
 
 from factory.labels.geometry import scale
 from factory.release.shards import Row
@@ -12,8 +12,9 @@ from factory.release.worker import EXAMPLE
 from factory.report.pictures import SMALL, Candidate, Example, thumbnail
 from factory.sample import Sample
 from factory.stages.synthesise import Synthesiser
-from factory.stages.translate import draw_styles
-from factory.translators.base import Translator
+
+if TYPE_CHECKING:
+    from factory.translators.base import Translator
 
 MOST_CANDIDATES = 24
 
@@ -29,18 +30,17 @@ class Translation:
             variants[0][1][EXAMPLE] = msgspec.msgpack.encode(self._example(sample, variants))
         return iter(variants)
 
-    @torch.inference_mode()
     def _example(self, sample: Sample, variants: list[tuple[Sample, Row]]) -> Example:
         recipe, translator = self.synthesise.recipe, self.synthesise.translator
         sample, example = scale(sample, recipe.geometry), Example.of(variants[0][0])
         example.source = thumbnail(self.synthesise.move(sample, 0).image)
-        if isinstance(translator, Translator) and (scores := variants[0][1]["scores"][:MOST_CANDIDATES]):
-            styles = torch.from_numpy(
-                draw_styles(recipe.seed, sample.source_id, len(scores), translator.style_size)
-            )
-            paint, kept = translator.encode(sample), {extra["candidate"] for _, extra in variants}
+        if scores := variants[0][1]["scores"][:MOST_CANDIDATES]:
+            from factory.stages.translate import first_candidates
+
+            images = first_candidates(sample, cast("Translator", translator), len(scores), recipe.seed)
+            kept = {extra["candidate"] for _, extra in variants}
             example.candidates = [
-                Candidate(thumbnail(paint(style[None], 1)[0].cpu().numpy(), SMALL), score, number in kept)
-                for number, (style, score) in enumerate(zip(styles, scores, strict=True))
+                Candidate(thumbnail(image, SMALL), score, number in kept)
+                for number, (image, score) in enumerate(zip(images, scores, strict=True))
             ]
         return example

@@ -13,7 +13,7 @@ from factory.console import Console
 from factory.engine.session import Session, open_session
 from factory.errors import BusyError, InputError
 from factory.evaluation.feeds import release_feed
-from factory.exports import EXPORTS
+from factory.exports import check_formats
 from factory.pipeline.assembly import Draft, draft_release
 from factory.pipeline.estimate import Estimate, estimate
 from factory.pipeline.evaluating import HELD_OUT, Evaluation, Verdict
@@ -61,9 +61,7 @@ class Run:
         self.items = identify(self.source.items, "source", recipe.output.val_fraction)
         self.listing = Tally()
         self.listing.count("list", len(self.items), start)
-        for name in recipe.output.formats:
-            if name in EXPORTS:
-                EXPORTS[name].check(self.source.kinds)
+        check_formats(recipe.output.formats, self.source.kinds)
         read_stages(recipe.plugins)
         self.translator = find_translator(recipe, self.source, self.target, self.work)
         self.labelling = (

@@ -48,6 +48,8 @@ class SourceSettings(InputSettings):
     )
     pixels: ClassVar[str] = "a gray PNG of {bits} bits"
     colour_target: ClassVar[bool] = False
+    takes_sensor: ClassVar[bool] = True  # whether the `sensor` model of an infrared camera applies
+    recipe: ClassVar[str] = "rgb_to_thermal"  # the shipped one
     fit_keys: ClassVar[tuple[str, ...]] = ()  # those whose change makes a kept fit wrong
 
     kind: str = key(

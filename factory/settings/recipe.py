@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from factory.errors import InputError
 from factory.settings.data import (
     ClassSettings,
     GeometrySettings,
@@ -21,7 +22,7 @@ from factory.settings.translator import TranslatorSettings
 @dataclass(frozen=True, kw_only=True)
 class OutputSettings:
     path: str | None = key(None, "The folder of releases, local or `s3://`. It is safe to share.")
-    formats: tuple[Literal["parquet", "coco", "yolo", "yolo_seg", "masks"], ...] = key(
+    formats: tuple[Literal["parquet", "coco", "yolo", "yolo_seg", "masks", "mosaic"], ...] = key(
         ("parquet", "coco"), "What a release holds. Parquet is always written."
     )
     report: bool = key(True, "Write `report.html`, which shows four of the source's photographs.")
@@ -101,6 +102,12 @@ class Recipe:
     output: OutputSettings = key(OutputSettings, "The releases.")
     work: WorkSettings = key(WorkSettings, "Everything that is not a release.")
     compute: ComputeSettings = key(ComputeSettings, "Workers and devices.")
+
+    def __post_init__(self) -> None:
+        if self.sensor != SensorSettings() and not self.source.takes_sensor:
+            raise InputError(f"`sensor` models an infrared camera, not `{self.source.kind}`; remove its keys")
+        if "mosaic" in self.output.formats and self.geometry != GeometrySettings():
+            raise InputError("a mosaic is on its scene's grid; remove the `geometry` keys")
 
     def inputs(self) -> dict[str, InputSettings]:
         """The input sections that name a path, by section name."""

@@ -8,7 +8,7 @@ from factory.errors import Reject
 from factory.sources.layout import Listed
 from factory.storage import Entry, Location
 
-_LABEL_ENDING = re.compile(r"([_-]mask|\.jpe?g|\.png)$", re.I)
+_LABEL_ENDING = re.compile(r"([_-](mask|gt|pixels0)|\.jpe?g|\.png)$", re.I)
 
 
 def pair_up(

@@ -15,9 +15,7 @@ PLATEAU = 3.0  # no level gets more than this many times its share of the range,
 
 
 def through_sensor(sample: Sample, sensor: SensorSettings, rng: np.random.Generator) -> Sample:
-    if sensor == SensorSettings():
-        return sample
-    sample = replace(sample, image=sample.image.astype(np.float32))
+    sample = replace(sample, image=sample.image * np.float32(255 / np.iinfo(sample.image.dtype).max))
     sample = resize(sample, sensor.size) if sensor.size else sample
     levels: NDArray = cv2.GaussianBlur(sample.image, (0, 0), sensor.blur) if sensor.blur else sample.image
     levels = levels + sensor.stripes * rng.standard_normal(levels.shape[1], np.float32)

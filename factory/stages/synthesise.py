@@ -1,10 +1,10 @@
 """The whole per-image path: scale, translate, select, then crop, flip and finish each kept variant."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from __future__ import annotations
 
-import torch
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from factory.labels.geometry import scale, vary
 from factory.plugins import Plugin
@@ -12,14 +12,16 @@ from factory.sample import Sample
 from factory.seeds import generator
 from factory.settings.recipe import Recipe
 from factory.stages.finish import finish
-from factory.stages.translate import translate
-from factory.translators.base import Maker, Translator
+from factory.translators.controls import Control
+
+if TYPE_CHECKING:
+    from factory.translators.base import Maker, Translator
 
 
 @dataclass(frozen=True)
 class Synthesiser:
     recipe: Recipe
-    translator: Translator | Maker
+    translator: Translator | Maker | Control
     model_hash: str = ""
     stages: tuple[Plugin, ...] = ()
 
@@ -27,22 +29,25 @@ class Synthesiser:
         """Each variant, with how it came about."""
         recipe = self.recipe
         for number, (variant, choice) in enumerate(self._variants(scale(sample, recipe.geometry))):
-            provenance = choice | {"origin": "synthetic", "model_hash": self.model_hash}
+            provenance = {
+                "style": [],
+                "candidate": number,
+                "scores": [],
+                **choice,
+                "origin": "synthetic",
+                "model_hash": self.model_hash,
+            }
             yield (
                 finish(self.move(variant, number), number, recipe.seed, self.stages, recipe.sensor),
                 provenance,
             )
 
     def _variants(self, sample: Sample) -> list[tuple[Sample, dict[str, Any]]]:
-        recipe, translator = self.recipe, self.translator
-        if isinstance(translator, Maker):
-            with torch.inference_mode():
-                made = list(translator.variants(sample, recipe.styles.keep, recipe.seed))
-            return [(each, {"style": [], "candidate": n, "scores": []}) for n, each in enumerate(made)]
-        return [
-            (replace(sample, image=v.image), {"style": v.style, "candidate": v.candidate, "scores": v.scores})
-            for v in translate(sample, translator, recipe.styles, recipe.select, recipe.seed)
-        ]
+        if isinstance(self.translator, Control):
+            return [(self.translator(sample), {})]
+        from factory.stages.translate import variants_of
+
+        return variants_of(sample, self.translator, self.recipe)
 
     def move(self, sample: Sample, number: int) -> Sample:
         """The crop and flip of this variant."""

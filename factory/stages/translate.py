@@ -1,6 +1,7 @@
 """One labelled image in, its kept variants out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from factory.metrics.fsim import shrink_factor
 from factory.sample import SEQUENCE, Sample
 from factory.seeds import generator
+from factory.settings.recipe import Recipe
 from factory.settings.selection import SelectSettings, StyleSettings
 from factory.stages.select import select
-from factory.translators.base import Translator
+from factory.translators.base import Maker, Translator
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,19 @@ def style_key(sample: Sample) -> str:
 def draw_styles(seed: int, source_id: str, count: int, size: int) -> NDArray[np.float32]:
     """An image's candidate styles. Asking for more leaves the first ones as they were."""
     return generator(seed, source_id, "styles").standard_normal((count, size), dtype=np.float32)
+
+
+@torch.inference_mode()
+def variants_of(
+    sample: Sample, translator: Translator | Maker, recipe: Recipe
+) -> list[tuple[Sample, dict[str, Any]]]:
+    """Each with the columns that say how it was chosen, if it was."""
+    if isinstance(translator, Maker):
+        return [(made, {}) for made in translator.variants(sample, recipe.styles.keep, recipe.seed)]
+    return [
+        (replace(sample, image=v.image), {"style": v.style, "candidate": v.candidate, "scores": v.scores})
+        for v in translate(sample, translator, recipe.styles, recipe.select, recipe.seed)
+    ]
 
 
 @torch.inference_mode()
@@ -56,3 +71,12 @@ def translate(
         Variant(image, vectors[index].numpy(), index, scores)
         for index, image in zip(kept, images.cpu().numpy(), strict=True)
     ]
+
+
+@torch.inference_mode()
+def first_candidates(
+    sample: Sample, translator: Translator, count: int, seed: int
+) -> list[NDArray[np.uint8]]:
+    styles = torch.from_numpy(draw_styles(seed, style_key(sample), count, translator.style_size))
+    paint = translator.encode(sample)
+    return [paint(style[None], 1)[0].cpu().numpy() for style in styles]

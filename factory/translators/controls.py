@@ -1,19 +1,15 @@
-"""The controls that any translator has to beat: the source in gray, and its negative."""
+"""The controls that any translator has to beat: the source in gray, and its negative. They need no torch."""
 
-import torch
+from dataclasses import dataclass, replace
 
 from factory.imaging import to_gray
 from factory.sample import Sample
-from factory.settings.translator import TranslatorSettings
-from factory.translators.base import Painter, Translator
 
 
-class Control(Translator):
-    def __init__(self, settings: TranslatorSettings) -> None:
-        super().__init__()
-        self.inverted = settings.preset == "inverted"
+@dataclass(frozen=True)
+class Control:
+    inverted: bool
 
-    def encode(self, sample: Sample) -> Painter:
+    def __call__(self, sample: Sample) -> Sample:
         gray = to_gray(sample.image)
-        image = torch.from_numpy(255 - gray if self.inverted else gray)
-        return lambda styles, shrink: image.expand(len(styles), -1, -1)
+        return replace(sample, image=255 - gray if self.inverted else gray)

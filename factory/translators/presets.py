@@ -1,44 +1,32 @@
-"""From settings to a translator, or to the method that fits it."""
+"""From settings to a translator, or to the method that fits it. Only the code that it needs is loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from factory.errors import InputError
-from factory.mesh import presets as mesh
-from factory.radar import presets as radar
-from factory.sar import presets as sar
+from factory.sample import Sample
+from factory.settings.presets import CONTROLS
 from factory.settings.translator import TranslatorSettings
-from factory.small_targets import presets as small_targets
 from factory.storage import Location
-from factory.training.checkpoint import load_tensors
-from factory.training.cyclegan import CycleGanMethod, SsimCycleGanMethod
-from factory.training.fast import FastMethod
-from factory.training.munit import EdgeMunitMethod, UnitMethod
-from factory.translators.base import Maker, Methods, Translator, Translators
 from factory.translators.controls import Control
-from factory.translators.fast import Fast
-from factory.translators.gan import CycleGan, EdgeMunit, SsimCycleGan, Unit
 
-TRANSLATORS: Translators = {
-    "fast": Fast,
-    "edge_munit": EdgeMunit,
-    "cyclegan": CycleGan,
-    "ssim_cyclegan": SsimCycleGan,
-    "unit": Unit,
-    "gray": Control,
-    "inverted": Control,
-}
-METHODS: Methods = {
-    "fast": FastMethod,
-    "edge_munit": EdgeMunitMethod,
-    "cyclegan": CycleGanMethod,
-    "ssim_cyclegan": SsimCycleGanMethod,
-    "unit": UnitMethod,
-}
-for package in (mesh, sar, radar, small_targets):
-    TRANSLATORS |= package.TRANSLATORS
-    METHODS |= package.METHODS
+if TYPE_CHECKING:
+    from factory.training.method import Method
+    from factory.translators.base import Maker, Translator
 
 
-def load_translator(settings: TranslatorSettings, weights: Location | None = None) -> Translator | Maker:
-    translator = TRANSLATORS[settings.preset](settings)
+def load_translator(
+    settings: TranslatorSettings, weights: Location | None = None, device: str = "cpu"
+) -> Translator | Maker | Control:
+    if settings.preset in CONTROLS:
+        return Control(inverted=settings.preset == "inverted")
+    from factory.training.checkpoint import load_tensors
+
+    translator = _tables(settings).TRANSLATORS[settings.preset](settings)
     if weights is not None:
         try:
             translator.load_state_dict(load_tensors(weights))
@@ -46,4 +34,14 @@ def load_translator(settings: TranslatorSettings, weights: Location | None = Non
             raise InputError(
                 f"{weights} does not fit the translator's settings; remove the keys that change its size"
             ) from error
-    return translator.eval()
+    return translator.eval().to(device)
+
+
+def build_method(settings: TranslatorSettings, source: Sequence[Sample], target: Sequence[Sample]) -> Method:
+    return _tables(settings).METHODS[settings.preset](settings, source, target)
+
+
+def _tables(settings: TranslatorSettings) -> ModuleType:
+    """A preset is listed in the package of the first kind of source that it reads."""
+    kind = settings.reads[0]
+    return import_module("factory.translators.of_images" if kind == "images" else f"factory.{kind}.presets")

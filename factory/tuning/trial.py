@@ -19,6 +19,7 @@ from factory.settings.detector import DetectorSettings, resolve, with_defaults
 from factory.settings.recipe import Recipe
 from factory.sources.frames import Frames
 from factory.storage import Location, locate
+from factory.threads import use_threads
 from factory.tuning.cases import CASE
 from factory.tuning.space import moved_to
 
@@ -54,8 +55,6 @@ class Trial:
         return self.cases[point[CASE]] if self.cases else moved_to(self.recipe, point)
 
     def __call__(self, point: Mapping[str, Any], device: str) -> Iterator[Report]:
-        from factory.threads import use_threads
-
         use_threads(1)
         return (self._scores if self.validation else self._distances)(self.recipe_at(point), device)
 
@@ -111,14 +110,14 @@ class Trial:
     ) -> Iterator[Sample]:
         from factory.stages.synthesise import Synthesiser
         from factory.training.loop import fit
-        from factory.translators.presets import METHODS, load_translator
+        from factory.translators.presets import build_method, load_translator
 
         settings = recipe.translator
         if learns(settings, has_target=self.target is not None):
-            method = partial(METHODS[settings.preset], settings, self.source, self.target or ())
+            method = partial(build_method, settings, self.source, self.target or ())
             translator = fit(method, seed=recipe.seed, device=device, folder=folder, share=share)
         else:
-            translator = load_translator(settings).to(device)
+            translator = load_translator(settings, device=device)
         # Detectors see 8 bits in any case.
         shallow = replace(recipe, sensor=replace(recipe.sensor, bits=8))
         synthesise = Synthesiser(shallow, translator, stages=self.stages)
