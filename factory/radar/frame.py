@@ -1,0 +1,79 @@
+"""One turn of the antenna, and operations on it in which the angle wraps around."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from factory.sample import Sample
+
+Flags = NDArray[np.bool_]
+Floats = NDArray[np.float32]
+Spots = tuple[NDArray[np.intp], NDArray[np.intp]]  # rows and columns
+POLAR, SEA, CATEGORY_IDS = "polar", "sea", "category_ids"  # the facts of a radar sample
+
+
+class Noise(IntEnum):
+    MOVING_OBJECT = 1
+    FIXED_OBJECT = 2
+    FAILED_RECEPTION = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """`sea` is False on land, in blanked sectors and off the disc. If `polar`, a row is one pulse."""
+
+    echo: Floats
+    sea: Flags
+    polar: bool
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        return cls(sample.image.astype(np.float32), sample.facts[SEA], sample.facts[POLAR])
+
+    def padded(self, values: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
+        """With zeros around it, except that the last pulse is followed by the first."""
+        values = np.pad(values, ((rows, rows), (0, 0)), "wrap" if self.polar else "constant")
+        return np.pad(values, ((0, 0), (columns, columns)))
+
+    def sums(self, values: NDArray[Any], rows: int, columns: int) -> Floats:
+        """Over a window of odd sides around each pixel."""
+        padded = self.padded(values.astype(np.float32, copy=False), rows // 2, 0)
+        sums = cv2.boxFilter(padded, -1, (columns, rows), normalize=False, borderType=cv2.BORDER_CONSTANT)
+        return np.asarray(sums[rows // 2 :][: len(values)], np.float32)
+
+    def means(self, values: Floats, rows: int, columns: int) -> Floats:
+        """The same window's mean over the sea alone."""
+        return self.sums(values * self.sea, rows, columns) / self.sums(self.sea, rows, columns).clip(min=1)
+
+    def grown(self, flags: Flags, pixels: int) -> Flags:
+        padded = self.padded(flags, pixels, 0).view(np.uint8)
+        grown = cv2.dilate(padded, np.ones((2 * pixels + 1,) * 2, np.uint8))
+        return grown[pixels:][: len(flags)].view(np.bool_)
+
+    def shrunk(self, flags: Flags, pixels: int) -> Flags:
+        return ~self.grown(~flags, pixels)
+
+    def seam(self, flags: Flags) -> int:
+        """The row at which to cut the turn open, so as to sever the fewest flagged pixels."""
+        return int(np.count_nonzero(flags, axis=1).argmin()) if self.polar else 0
+
+    def each_blob(self, flags: Flags) -> Iterator[Spots]:
+        """The pixels of each connected region, which may run on past the last pulse."""
+        seam = self.seam(flags)
+        for (rows, columns), pixels in blobs(np.roll(flags, -seam, axis=0)):
+            down, right = np.nonzero(pixels)
+            yield (down + rows.start + seam) % len(flags), right + columns.start
+
+
+def blobs(flags: Flags) -> list[tuple[tuple[slice, slice], Flags]]:
+    """Each 8-connected region, as its bounding window and its pixels in there."""
+    _, ids, boxes, _ = cv2.connectedComponentsWithStats(flags.view(np.uint8))
+    windows = [
+        np.s_[top : top + height, left : left + width] for left, top, width, height, _ in boxes[1:].tolist()
+    ]
+    return [(window, ids[window] == number) for number, window in enumerate(windows, 1)]

@@ -1,0 +1,88 @@
+"""Finding noise without a network: by rules in units of the sea's own spread, or by the published levels."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from factory.errors import InputError
+from factory.radar.frame import Flags, Floats, Frame
+from factory.settings.radar import Thresholds
+
+LEAST_REGION = 900  # pixels; anything smaller is an object
+LEAST_EXCESS = 0.8  # of a region over the sea, in standard deviations
+RIM = 7  # pixels on either side of a region's outline
+STREAK = 31  # range cells
+STRIP = 50  # pixels
+
+
+class Found(NamedTuple):
+    objects: Flags
+    failed: Flags  # where reception has
+
+    @property
+    def noise(self) -> Flags:
+        return self.objects | self.failed
+
+
+def by_contrast(frame: Frame, excess: Floats) -> Found:
+    """Only what no wave explains. `excess` is the echo above the sea's level, in standard deviations."""
+    solid = frame.grown(frame.shrunk((excess > 3) & frame.sea, 3), 5)
+    regions = _regions(frame, excess)
+    objects = (solid | _streaks(frame, excess)) & frame.sea
+    failed = np.zeros_like(regions)
+    for spots in frame.each_blob(regions):
+        (failed if len(spots[0]) >= LEAST_REGION else objects)[spots] = True
+    return Found(objects & ~failed, failed)
+
+
+def _regions(frame: Frame, excess: Floats) -> Flags:
+    """Wide areas that are bright throughout and have an edge, which clutter near the antenna has not."""
+    excess = excess.clip(-2, 2)  # so that a few strong waves do not add up to one
+    wide = frame.means(excess, 21, 21)
+    low, middle = np.quantile(wide[frame.sea][::13], (0.16, 0.5))
+    least = min(max(LEAST_EXCESS, 5 * (middle - low)), 1.6)  # more in a long swell
+    cores = (wide > least) & frame.sea
+    regions = np.zeros_like(cores)
+    if not cores.any():
+        return regions
+    bright = (frame.means(excess, 9, 9) > least) & frame.grown(cores, 10) | cores
+    bright = frame.shrunk(frame.grown(bright, 4), 4) & frame.sea
+    inner = bright & ~frame.shrunk(bright, RIM)
+    outer = frame.grown(bright, RIM) & ~bright & frame.sea
+    for spots in frame.each_blob(bright | outer):
+        inside, outside = (excess[spots][rim[spots]] for rim in (inner, outer))
+        if inside.size and outside.size and inside.mean() - outside.mean() > least:
+            regions[spots] = bright[spots]
+    return frame.grown(regions, 2) & frame.sea
+
+
+def _streaks(frame: Frame, excess: Floats) -> Flags:
+    """Another radar's interference, which lights up a long run of one pulse and neither neighbour."""
+    if not frame.polar:
+        return np.zeros_like(frame.sea)
+    lead = excess - np.maximum(np.roll(excess, 1, axis=0), np.roll(excess, -1, axis=0))
+    runs = frame.sums(lead > 1, 1, STREAK) > 0.7 * STREAK
+    return frame.sums(runs, 1, STREAK) > 0
+
+
+def white_level(frame: Frame, thresholds: Thresholds) -> int:
+    top = frame.echo.max()
+    return thresholds.white or next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if top < 2**bits)
+
+
+def by_thresholds(frame: Frame, thresholds: Thresholds) -> Found:
+    levels = frame.echo * np.float32(255 / white_level(frame, thresholds))
+    inner, outer = (frame.means(levels, side, side) for side in (thresholds.inner, thresholds.outer))
+    hits = (inner - outer >= thresholds.contrast) & frame.sea
+    objects = frame.grown(hits, thresholds.inner // 2 + thresholds.margin) & frame.sea
+
+    height, width = levels.shape
+    if not all(0 <= x <= width - STRIP and 0 <= y < height for x, y in thresholds.strips):
+        raise InputError(f"translator.thresholds.strips: a strip leaves a frame of {width}x{height}; move it")
+    region = np.zeros(levels.shape, np.uint8)
+    sums = [levels[y, x : x + STRIP].sum() for x, y in thresholds.strips]
+    if sums and min(sums) >= thresholds.strip_sum:
+        cv2.fillPoly(region, [np.array(thresholds.region, np.int32)], (1,))
+    failed = region.view(np.bool_) & frame.sea
+    return Found(objects & ~failed, failed)
