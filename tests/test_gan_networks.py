@@ -5,12 +5,15 @@ import torch
 from torch import nn
 
 from benchmarks.baseline import Baseline
+from benchmarks.cyclegan_baseline import plain_generator
 from factory.imaging import decode_image, encode_png
+from factory.models import mixed_precision
 from factory.models.blocks import normalise
 from factory.models.cyclegan import Generator
 from factory.models.discriminator import Discriminator, munit_critic, patchgan_critic
 from factory.models.munit import ContentEncoder, Decoder, StyleEncoder
 from factory.models.munit_inference import ContentDecoder
+from factory.models.pixels import stretch_contrast, to_colour, to_network
 from factory.sample import Sample
 from factory.settings.gan import EdgeMunitSettings
 from factory.settings.selection import SelectSettings, StyleSettings
@@ -75,6 +78,33 @@ def test_cyclegan_has_the_published_sizes():
         images = torch.empty(1, 3, 256, 256)
     assert (size(generator), size(discriminator)) == (11_378_179, 2_764_737)
     assert discriminator(generator(images))[0].shape == (1, 1, 30, 30)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("darkening", [1, 32])
+@torch.no_grad()
+def test_cyclegan_paints_what_the_published_network_does(device, darkening):
+    generator, image = perturbed(Generator(16, 9)), to_network(photograph(48, 68) // darkening)
+    published = to_colour(plain_generator(generator, 16, 9)(image))
+    painted = to_colour(generator.to(device)(image.to(device))).cpu()
+    assert cv2.PSNR(painted[0].numpy(), published[0].numpy()) >= 40
+
+
+@pytest.mark.parametrize("shape", [(1, 3, 8, 8), (3, 3, 20, 36)])
+def test_cyclegan_is_exact_without_bfloat16(shape, monkeypatch):
+    monkeypatch.setattr(mixed_precision, "has_bfloat16", lambda device: False)
+    generator, images = perturbed(Generator(4, 2)), torch.rand(shape)
+    torch.testing.assert_close(generator(images), plain_generator(generator, 4, 2)(images), atol=1e-4, rtol=0)
+
+
+def test_a_contrast_stretch_maps_its_percentiles_to_the_ends():
+    rng = np.random.default_rng(0)
+    for percent in (0, 1, 10):
+        image = rng.normal(rng.uniform(80, 170), rng.uniform(3, 20), (61, 47, 3)).astype(np.uint8)
+        low, high = np.percentile(image, (percent, 100 - percent), method="inverted_cdf")
+        expected = np.clip((image - float(low)) / (high - low), 0, 1) * 255
+        np.testing.assert_allclose(stretch_contrast(image, percent), expected, atol=0.501)
+    assert (stretch_contrast(np.full((4, 4), 90, np.uint8), 1) == 90).all()
 
 
 @pytest.mark.parametrize("per_channel", [True, False])

@@ -7,16 +7,23 @@ from factory.errors import InputError
 from factory.losses.adversarial import discriminator_loss, generator_loss
 from factory.losses.edge import edge_loss
 from factory.sample import Sample
-from factory.settings.gan import CycleGanSettings, EdgeMunitLoss, EdgeMunitSettings, UnitSettings
-from factory.training.cyclegan import CycleGanMethod, History
+from factory.settings.gan import (
+    CycleGanSettings,
+    EdgeMunitLoss,
+    EdgeMunitSettings,
+    SsimCycleGanSettings,
+    UnitSettings,
+)
+from factory.training.cyclegan import CycleGanMethod, History, SsimCycleGanMethod
 from factory.training.loop import fit
 from factory.training.munit import EdgeMunitMethod, UnitMethod
-from factory.translators.gan import CycleGan, EdgeMunit, Unit
+from factory.translators.gan import CycleGan, EdgeMunit, SsimCycleGan, Unit
 
 PRESETS = {
     "edge_munit": (EdgeMunitSettings, EdgeMunitMethod, EdgeMunit),
     "unit": (UnitSettings, UnitMethod, Unit),
     "cyclegan": (CycleGanSettings, CycleGanMethod, CycleGan),
+    "ssim_cyclegan": (SsimCycleGanSettings, SsimCycleGanMethod, SsimCycleGan),
 }
 NARROW = {"width": 4, "blocks": 1, "crop": (32, 32)}
 

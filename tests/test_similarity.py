@@ -2,8 +2,9 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from scipy import ndimage
+from scipy import ndimage, signal
 
+from factory.losses.ssim import ssim_loss
 from factory.metrics import fsim as fsim_module
 from factory.metrics.edges import laplacian_of_gaussian
 from factory.metrics.fsim import fsim, shrink_factor
@@ -103,6 +104,35 @@ def test_ssim_with_an_even_window_can_be_climbed():
     before = ssim(source / 255, image, data_range=1, window=22, sigma=3)
     before.backward()
     assert ssim(source / 255, image + image.grad, data_range=1, window=22, sigma=3) > before
+
+
+@pytest.mark.parametrize("windows", [{(11, 1.5): 1.0}, {(11, 1.5): 0.6, (21, 3.0): 0.4}])
+def test_the_ssim_loss_and_its_gradient_match_pytorch_msssim(windows):
+    reference = pytest.importorskip("pytorch_msssim").ssim
+    source, candidates = scene_and_variants(75, 53)
+    images = (candidates.view(2, 2, 75, 53) / 255).requires_grad_()
+    originals = source.expand_as(images) / 255
+    expected = sum(
+        weight * (1 - reference(images, originals, 1, win_size=side, win_sigma=sigma))
+        for (side, sigma), weight in windows.items()
+    )
+    with torch.autocast("cpu"):
+        loss = ssim_loss(2 * images - 1, 2 * originals - 1, windows)
+    assert loss.item() == pytest.approx(expected.item(), abs=1e-5)
+    gradients = (torch.autograd.grad(value, images)[0] for value in (loss, expected))
+    torch.testing.assert_close(*gradients, atol=1e-6, rtol=1e-3)
+
+
+def test_an_even_window_is_centred_between_pixels():
+    source, candidates = scene_and_variants(48, 40)
+    x, y = source.numpy() / 255, candidates[0].numpy() / 255
+    bell = signal.windows.gaussian(22, 3)
+    weights = np.outer(bell, bell) / bell.sum() ** 2
+    mx, my, xx, yy, xy = (signal.convolve2d(v, weights, "valid") for v in (x, y, x * x, y * y, x * y))
+    luminance = (2 * mx * my + 1e-4) / (mx**2 + my**2 + 1e-4)
+    structure = (2 * (xy - mx * my) + 9e-4) / (xx + yy - mx**2 - my**2 + 9e-4)
+    score = ssim(source, candidates[0], window=22, sigma=3)
+    assert score.item() == pytest.approx((luminance * structure).mean(), abs=1e-5)
 
 
 def test_laplacian_of_gaussian_matches_scipy():

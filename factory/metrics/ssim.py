@@ -1,15 +1,12 @@
 """The structural similarity index (Wang et al., 2004)."""
 
 from collections.abc import Iterable
-from functools import cache
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 Window = tuple[int, float]  # the side and the sigma of a Gaussian
-BAND_ROWS = 32  # of the output per matrix product; more would multiply mostly zeros
 
 
 def ssim(
@@ -27,10 +24,10 @@ def ssim_by_window(x: Tensor, y: Tensor, windows: Iterable[Window]) -> list[Tens
     # In terms of the images' sum and difference, each of SSIM's factors is one minus a ratio.
     # Variances are differences of squares, which keep more digits around mid-gray.
     total, difference = x + y - 1, x - y
-    maps = total, difference, total * total, difference * difference
+    maps = torch.stack([total, difference, total * total, difference * difference])
     scores = []
     for window in windows:
-        mean, gap, total_power, difference_power = (_LocalMean.apply(values, window) for values in maps)
+        mean, gap, total_power, difference_power = _local_mean(maps, window)
         gap_squared, brightness = gap * gap, mean + 1
         spread = difference_power - gap_squared
         energy = torch.addcmul(gap_squared, brightness, brightness).add_(2 * 0.01**2)
@@ -39,38 +36,19 @@ def ssim_by_window(x: Tensor, y: Tensor, windows: Iterable[Window]) -> list[Tens
     return scores
 
 
-class _LocalMean(torch.autograd.Function):
-    """Products with banded matrices. Convolutions would be slower, and lose precision to TF32 on a GPU."""
-
-    @staticmethod
-    def forward(context: Any, images: Tensor, window: Window) -> Tensor:
-        side, sigma = window
-        context.bands = [_band(min(side, length), sigma, images.device) for length in images.shape[-2:]]
-        return _filter(images, context.bands, grow=False)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _filter(gradient, context.bands, grow=True), None
+def _local_mean(images: Tensor, window: Window) -> Tensor:
+    """Transposed, which a mean over the image does not mind."""
+    # A GPU may round a float32 convolution to TF32, in which the variances would vanish.
+    planes = images.reshape(-1, *images.shape[-2:]).to(torch.float32 if images.is_cpu else torch.float64)
+    with torch.autocast("cpu", enabled=False):
+        planes = _blur_columns(_blur_columns(planes, *window).mT, *window)
+    return planes.float().reshape(*images.shape[:-2], *planes.shape[1:])
 
 
-@cache
-def _band(side: int, sigma: float, device: torch.device) -> Tensor:
-    """Each row holds the Gaussian, one column further along."""
-    weights = F.softmax(-((torch.arange(side) - (side - 1) / 2) / sigma).square() / 2, 0)
-    return torch.stack([F.pad(weights, (row, BAND_ROWS - 1 - row)) for row in range(BAND_ROWS)]).to(device)
-
-
-def _filter(images: Tensor, bands: list[Tensor], *, grow: bool) -> Tensor:
-    """Where the window lies inside the images or, with `grow`, wherever it touches them."""
-    planes = images.reshape(-1, *images.shape[-2:])
-    with torch.autocast(images.device.type, enabled=False):
-        for band in bands:
-            reach, length = band.shape[1] - BAND_ROWS, planes.shape[1]
-            first, end = (-reach, length) if grow else (0, length - reach)
-            strips = []
-            for row in range(first, end, BAND_ROWS):
-                low, high = max(row, 0), min(row + BAND_ROWS + reach, length)
-                part = band[: end - row, low - row : high - row]
-                strips.append(torch.bmm(part.expand(len(planes), -1, -1), planes[:, low:high]))
-            planes = torch.cat(strips, 1).mT
-    return planes.reshape(*images.shape[:-2], *planes.shape[1:])
+def _blur_columns(planes: Tensor, side: int, sigma: float) -> Tensor:
+    """Each column is a channel of a depthwise convolution, which fills the vector lanes without a copy."""
+    height, width = planes.shape[1:]
+    side = min(side, height)
+    weights = F.softmax(-((torch.arange(side) - (side - 1) / 2) / sigma).square() / 2, 0).to(planes)
+    columns = planes.contiguous()[:, None].permute(0, 3, 1, 2)
+    return F.conv2d(columns, weights.repeat(width, 1, 1, 1), groups=width).permute(0, 2, 3, 1).squeeze(1)

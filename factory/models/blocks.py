@@ -21,11 +21,10 @@ class DoublingConv(nn.ConvTranspose2d):
     """Twice the resolution with half the channels, in its input's dtype."""
 
     def __init__(self, channels: int) -> None:
-        super().__init__(channels, channels // 2, 3, 2, 1, output_padding=1)
+        super().__init__(channels, channels // 2, 3)
 
     def forward(self, features: Tensor, output_size: list[int] | None = None) -> Tensor:
-        weight, bias = _cast(self, features.dtype)
-        return F.conv_transpose2d(features, weight, bias, self.stride, self.padding, self.output_padding)
+        return F.conv_transpose2d(features, *_cast(self, features.dtype), 2, 1, output_padding=1)
 
 
 def _cast(conv: nn.Conv2d | nn.ConvTranspose2d, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

@@ -46,7 +46,7 @@ def fit(
     torch.manual_seed(seed)
     method = build().to(device)
     phases = method.phases()
-    updates = [_Update(phase) for phase in phases]
+    updates = [Update(phase) for phase in phases]
     optimisers = [phase.optimiser for phase in phases]
     if folder is not None and (folder / CHECKPOINT).is_file():
         first = load_checkpoint(folder / CHECKPOINT, method, optimisers)
@@ -111,7 +111,7 @@ class _Opaque:
     content: Any
 
 
-class _Update:
+class Update:
     def __init__(self, phase: Phase) -> None:
         self.phase = phase
         self.weights = [weight for weight in phase.module.parameters() if weight.requires_grad]
