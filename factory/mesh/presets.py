@@ -1,6 +1,8 @@
-"""This recipe's translators, and the methods that fit them."""
+"""This recipe's translator, and the method that fits it."""
 
+from factory.mesh.fitting import ShadedMethod
+from factory.mesh.shaded import Shaded
 from factory.translators.base import Methods, Translators
 
-TRANSLATORS: Translators = {}
-METHODS: Methods = {}
+TRANSLATORS: Translators = {"shaded": Shaded}
+METHODS: Methods = {"shaded": ShadedMethod}

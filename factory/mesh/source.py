@@ -1,7 +1,202 @@
+"""Meshes as a source: each item is one view, which a worker renders."""
+
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from factory.columns import IMAGE, Column
+from factory.errors import InputError, Reject
+from factory.labels.model import BACKGROUND
+from factory.mesh.bearings import TURNS
+from factory.mesh.cameras import CAMERA, Camera, Pose, read_poses, sample_pose
+from factory.mesh.files import MeshFile, find_meshes
+from factory.mesh.labelling import TRACK, label_view
+from factory.mesh.land import Land
+from factory.mesh.maps import HOUR, METERING
+from factory.mesh.render import Setting, Stage
+from factory.mesh.shapes import Shape
+from factory.mesh.site import load_prop, load_site
+from factory.mesh.surfaces import CLASSES, THINGS
+from factory.sample import SEQUENCE, Sample
+from factory.seeds import digest, generator
 from factory.settings.mesh import MeshSource
+from factory.sources.classes import SourceClass
+from factory.sources.fetching import Fetcher, Item
 from factory.sources.indexing import index_layout
-from factory.sources.layout import Index
+from factory.sources.layout import Index, Listed
+from factory.sources.listing import UNSPLIT
+from factory.sources.reader import Decoder, Fetched, Reader
+from factory.storage import Entry, locate
+
+log = logging.getLogger(__name__)
+
+COLUMNS = (
+    Column("depth", IMAGE, "a float TIFF of metres along the camera's axis, 0 in the sky"),
+    Column("camera", CAMERA, "its pose in the mesh file's coordinates, and its intrinsics in pixels"),
+    Column(HOUR, pa.float32(), "the time of day"),
+    Column(SEQUENCE, pa.string(), "the path of a pose file that the frame lies on"),
+    Column("frame", pa.int32(), "its place on that path, from 0"),
+    Column(TRACK, pa.int32(), "the same for one object in all frames of a path", per_object=True),
+)
+DEPTH_STEPS = 128  # in a metre; the noise in finer ones would not compress
+HEADROOM = 2.0  # metres that a sampled camera keeps above what is under it
+METERING_SHRINK = 4
 
 
 def index_source(settings: MeshSource, role: str, *, labelled: bool) -> dict[str, Index]:
-    return index_layout(settings, role, labelled=labelled)
+    """A path without meshes holds ready-made renders."""
+    folder, names = find_meshes(locate(str(settings.path)))
+    if settings.format or not names:
+        return index_layout(settings, role, labelled=labelled)
+    if settings.camera.poses and len(names) > 1:
+        raise InputError(f"source.camera.poses are for one mesh, but {folder} holds several; name its file")
+    hashes, problems = {}, []
+    for name in names:
+        try:
+            file = MeshFile.read(folder, name)
+            bearings = load_site(file, settings).bearings
+        except Reject as reject:
+            problems.append(Listed(name, problem=reject))
+            continue
+        hashes[name] = file.hash
+        if not (file.is_gltf or (settings.up and settings.unit)):
+            log.warning("%s is read with source.up=%s and source.unit=%g", name, bearings.up, bearings.metres)
+    if problems and not hashes:
+        raise InputError(f"source.path: {folder / problems[0].source_id}: {problems[0].problem.detail}")  # type: ignore[union-attr]
+
+    props = {name: [file.hash for file in files] for name, (files, _) in _own_props(settings).items()}
+    # Where files lie, and how many views there are, decide no view's pixels.
+    decisive = [
+        getattr(settings, name) for name in ("up", "unit", "materials", "seed", "hours", "surroundings")
+    ]
+    key = digest(decisive, replace(settings.camera, poses=None), replace(settings.props, meshes={}), props)
+    index = Index(
+        fetcher=_Nothing(),
+        rows=chain(problems, *(_views(name, hash, settings) for name, hash in hashes.items())),
+        classes=[
+            SourceClass(number, name, name in THINGS, None if number else BACKGROUND)
+            for number, name in enumerate(CLASSES)
+        ],
+        kinds=frozenset({"semantic", "boxes", "instances", "panoptic"}),
+        format="mesh",
+        folder=folder,
+        decoder=Renderer(key, str(folder), settings),
+        columns=COLUMNS,
+    )
+    return {UNSPLIT: index}
+
+
+def _views(name: str, hash: str, settings: MeshSource) -> Iterator[Listed]:
+    """An item's annotations say which view it is."""
+
+    def listed(suffix: str, **view: Any) -> Listed:
+        width, height = settings.camera.size
+        annotation = msgspec.Raw(json.dumps({"mesh": name, "hash": hash, **view}).encode())
+        entry = Entry(name, width * height, hash)
+        return Listed(f"{name}#{suffix}", entry, annotations=[annotation], width=width, height=height)
+
+    if not settings.camera.poses:
+        yield from (listed(f"{number:07}", number=number) for number in range(settings.views))
+        return
+    for sequence, poses in read_poses(locate(settings.camera.poses), sum(settings.camera.fov) / 2).items():
+        for frame, pose in enumerate(poses):
+            yield listed(
+                f"{sequence}#frame{frame:07}", sequence=sequence, frame=frame, pose=pose, first=poses[0]
+            )
+
+
+def _own_props(settings: MeshSource) -> dict[str, tuple[list[MeshFile], list[Shape]]]:
+    props: dict[str, tuple[list[MeshFile], list[Shape]]] = {}
+    for category, path in settings.props.meshes.items():
+        folder, names = find_meshes(locate(path))
+        if not names:
+            raise InputError(f"source.props.meshes: {path} holds no OBJ, PLY, glTF or STL file")
+        files, shapes = props[category] = [], []
+        for name in names:
+            try:
+                files.append(MeshFile.read(folder, name))
+                shapes.append(load_prop(files[-1], category, settings.props.up))
+            except Reject as reject:
+                raise InputError(f"source.props.meshes: {folder / name}: {reject.detail}") from None
+    return props
+
+
+class _Nothing(Fetcher):
+    """A worker reads a mesh once, not for every view."""
+
+    def fetch(self, item: Item) -> tuple[bytes, bytes]:
+        return b"", b""
+
+
+@dataclass(frozen=True)
+class Renderer(Decoder):
+    key: str
+    folder: str = field(repr=False)
+    settings: MeshSource = field(repr=False, compare=False)
+
+    def decode(self, fetched: Fetched, reader: Reader) -> Sample:
+        (wanted,) = json.loads(fetched.item["annotations"])
+        stage, size = _stage(self, wanted["mesh"], wanted["hash"]), self.settings.camera.size
+        name = digest(self.settings.seed, wanted["mesh"], wanted.get("sequence"), wanted.get("number"))
+        rng = generator(name)
+        setting = Setting(name, rng.uniform(*sorted(self.settings.hours)), Land(rng))
+        facts: dict[str, Any] = {HOUR: setting.hour}
+        if "pose" in wanted:
+            pose, first = (Pose(*wanted[key]) for key in ("pose", "first"))
+            pose, first = (each.at(stage.site.bearings.to_scene(each.position)) for each in (pose, first))
+            small = size[0] // METERING_SHRINK, size[1] // METERING_SHRINK
+            facts |= {SEQUENCE: wanted["sequence"], "frame": wanted["frame"]}
+            facts[METERING] = stage.render(setting, first, small).maps
+        else:
+            pose = sample_pose(self.settings.camera, stage.site.sight(rng), rng)
+            pose = pose._replace(z=max(pose.z, _ground_under(stage, pose) + HEADROOM))
+        view = stage.render(setting, pose, size)
+        if "pose" in wanted and not view.depth.any():
+            raise Reject("blank", "the camera sees only sky; a pitch of 90 looks down, and z is the mesh's")
+
+        split = reader.splits[fetched.item["split"]]
+        labels = scene = label_view(view, split.published_ids, reader.things)
+        if split.scene_ids != split.published_ids:
+            scene = label_view(view, split.scene_ids, reader.things)
+        facts |= {"depth": np.round(view.depth * DEPTH_STEPS) / DEPTH_STEPS, "camera": _camera(stage, pose)}
+        facts |= view.maps._asdict()
+        return Sample(fetched.item["source_id"], view.image, labels, scene, reader.names, facts=facts)
+
+
+@lru_cache(1)
+def _stage(renderer: Renderer, name: str, hash: str) -> Stage:
+    settings = renderer.settings
+    file = MeshFile.read(locate(renderer.folder), name)
+    if file.hash != hash:
+        raise InputError(f"{name} has changed during the run; run the command again")
+    own = {category: shapes for category, (_, shapes) in _own_props(settings).items()}
+    return Stage(load_site(file, settings), settings, own)
+
+
+def _ground_under(stage: Stage, pose: Pose) -> float:
+    return stage.top(np.array([[pose.x]]), np.array([[pose.y]]))[1].item()
+
+
+def _camera(stage: Stage, pose: Pose) -> Camera:
+    bearings, (width, height) = stage.site.bearings, stage.settings.camera.size
+    return Camera(
+        position=bearings.to_file(pose.position).tolist(),
+        rotation=(pose.axes @ TURNS[bearings.up]).tolist(),
+        fx=pose.focal_length(width),
+        fy=pose.focal_length(width),
+        cx=width / 2,
+        cy=height / 2,
+        yaw=pose.yaw,
+        pitch=pose.pitch,
+        roll=pose.roll,
+        altitude=pose.z - _ground_under(stage, pose),
+        metres_per_unit=bearings.metres,
+    )

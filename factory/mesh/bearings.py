@@ -1,0 +1,90 @@
+"""Which way is up in a mesh, and how long its unit is. Where the shape does not tell, nothing is guessed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from factory.errors import Reject
+from factory.mesh.shapes import normals_and_areas
+from factory.settings.mesh import METRES, Axis
+
+# The rows are east, north and up in the file's axes.
+TURNS: dict[Axis, NDArray[np.int64]] = {
+    "z": np.array([(1, 0, 0), (0, 1, 0), (0, 0, 1)]),
+    "-z": np.array([(1, 0, 0), (0, -1, 0), (0, 0, -1)]),
+    "y": np.array([(1, 0, 0), (0, 0, -1), (0, 1, 0)]),
+    "-y": np.array([(1, 0, 0), (0, 0, 1), (0, -1, 0)]),
+    "x": np.array([(0, 1, 0), (0, 0, 1), (1, 0, 0)]),
+    "-x": np.array([(0, 1, 0), (0, 0, -1), (-1, 0, 0)]),
+}
+WALL_METRES = (2.4, 20.0)  # less than a factor of 10, so that one unit fits at most
+SITE_METRES = (10.0, 50_000.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Bearings:
+    """From a file's coordinates to metres around its middle, with z up. Only then is float32 enough."""
+
+    up: Axis
+    metres: float
+    origin: NDArray[np.float64]
+
+    def to_scene(self, points: NDArray[Any]) -> NDArray[np.float64]:
+        return (points - self.origin) @ TURNS[self.up].T * self.metres
+
+    def to_file(self, points: NDArray[Any]) -> NDArray[np.float64]:
+        return points / self.metres @ TURNS[self.up] + self.origin
+
+
+def find_bearings(
+    triangles: NDArray[np.float64], up: Axis | None, unit: str | float | None, *, is_gltf: bool
+) -> Bearings:
+    low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
+    origin = (low + high) / 2
+    centred = triangles - origin
+    up = up or _up_axis(centred) or ("y" if is_gltf else None)
+    metres = METRES[unit] if isinstance(unit, str) else unit
+    if up and not metres:
+        metres = _metres(centred @ TURNS[up].T, float(np.abs(origin).max())) if not is_gltf else 1.0
+    if not (up and metres):
+        size = " x ".join(f"{side:.4g}" for side in high - low)
+        unknown = {"source.up (x, y, z, -x, -y or -z)": up, "source.unit (m, cm, mm, ft or a number)": metres}
+        keys = " and ".join(name for name, value in unknown.items() if not value)
+        raise Reject("unknown_bearings", f"its shape, of {size} units, does not tell enough; set {keys}")
+    if (across := float((high - low).max() * metres)) > SITE_METRES[1] or across < 0.1:
+        raise Reject("wrong_size", f"it is {across:.3g} m across, outside 0.1 m to 50 km; set source.unit")
+    return Bearings(up, metres, origin)
+
+
+def _up_axis(triangles: NDArray[np.float64]) -> Axis | None:
+    """A landscape is flat, or else made of level and plumb faces and open below."""
+    normals, areas = normals_and_areas(triangles)
+    shares, sides = areas / areas.sum(), np.ptp(triangles, axis=(0, 1))
+    facing = shares @ normals
+    square = shares @ ((np.abs(normals) > 0.95) | (np.abs(normals) < 0.05))
+    is_flat = sides < 0.3 * np.median(sides)
+    is_open = (np.abs(facing) > 0.1) & (np.abs(facing) > 0.9 * np.abs(facing).sum()) & (square > 0.8)
+    axes = np.flatnonzero(is_flat | is_open)
+    if len(axes) != 1:
+        return None
+    axis = axes[0]
+    # Two witnesses to the sign: faces look upwards, and more of them lie low than high.
+    height = shares @ triangles[:, :, axis].mean(axis=1) / max(sides[axis], 1e-30)
+    signs = {value > 0 for value in (facing[axis], -height) if abs(value) > 0.1}
+    names: tuple[Axis, ...] = ("x", "y", "z") if signs == {True} else ("-x", "-y", "-z")
+    return names[axis] if len(signs) == 1 else None
+
+
+def _metres(triangles: NDArray[np.float64], offset: float) -> float | None:
+    """Modelled walls have the heights of buildings, and scans lie at map coordinates."""
+    normals, areas = normals_and_areas(triangles)
+    plumb, across = np.abs(normals[:, 2]) < 0.002, np.ptp(triangles, axis=(0, 1)).max()
+    if areas[plumb].sum() < 0.05 * areas.sum():
+        return 1.0 if 1e4 < offset < 1e7 and SITE_METRES[0] < across < offset / 10 else None
+    heights = np.ptp(triangles[plumb, :, 2], axis=1)
+    wall = np.quantile(heights, 0.5, weights=areas[plumb], method="inverted_cdf")
+    units = (METRES[name] for name in ("m", "cm", "mm"))
+    fitting = (unit for unit in units if WALL_METRES[0] <= wall * unit <= WALL_METRES[1])
+    return next((unit for unit in fitting if across * unit > max(SITE_METRES[0], 4 * wall * unit)), None)

@@ -1,0 +1,124 @@
+"""Pinhole cameras: sampled ones, those of a pose file, and how a row describes them."""
+
+import csv
+import io
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from factory.columns import Pair, Placed
+from factory.errors import InputError
+from factory.labels.model import Size
+from factory.settings.mesh import CameraSettings
+from factory.storage import Location
+
+
+class Pose(NamedTuple):
+    """Degrees: `yaw` is clockwise from north, `pitch` below the horizon, and `fov` horizontal."""
+
+    x: float
+    y: float
+    z: float
+    yaw: float
+    pitch: float
+    roll: float
+    fov: float
+
+    @property
+    def position(self) -> NDArray[np.float64]:
+        return np.array(self[:3])
+
+    def at(self, position: NDArray[np.float64]) -> "Pose":
+        return Pose(*position.tolist(), *self[3:])
+
+    @property
+    def axes(self) -> NDArray[np.float64]:
+        """The rows point to the image's right, to its bottom, and ahead."""
+        yaw, pitch, roll = np.radians([self.yaw, self.pitch, self.roll])
+        ahead = np.array([np.sin(yaw) * np.cos(pitch), np.cos(yaw) * np.cos(pitch), -np.sin(pitch)])
+        right = np.array([np.cos(yaw), -np.sin(yaw), 0])
+        right = np.cos(roll) * right + np.sin(roll) * np.cross(ahead, right)
+        return np.array([right, np.cross(ahead, right), ahead])
+
+    def focal_length(self, width: int) -> float:
+        return width / 2 / math.tan(math.radians(self.fov) / 2)
+
+    def rays(self, size: Size) -> NDArray[np.float32]:
+        """3 x height x width, through the pixels' centres, and so long that distance along them is depth."""
+        right, down, ahead = self.axes[:, :, None, None].astype(np.float32)
+        u, v = ((np.arange(n, dtype=np.float32) + (1 - n) / 2) / self.focal_length(size[0]) for n in size)
+        return (ahead + right * u) + down * v[:, None]
+
+
+def sample_pose(settings: CameraSettings, sight: NDArray[np.float64], rng: np.random.Generator) -> Pose:
+    """A camera that has the point somewhere in its view."""
+    altitude = math.exp(rng.uniform(*np.log(sorted(settings.altitude))))
+    pitch, fov = rng.uniform(*sorted(settings.pitch)), rng.uniform(*sorted(settings.fov))
+    pose = Pose(0, 0, 0, rng.uniform(0, 360), pitch, 0, fov)
+    offset = rng.uniform(-0.45, 0.45, 2) * settings.size / pose.focal_length(settings.size[0])
+    ray = np.r_[offset, 1] @ pose.axes
+    if ray[2] > pose.axes[2, 2] / 2:  # towards the horizon the camera would be ever further off
+        ray = pose.axes[2]
+    return pose.at(sight + ray * altitude / ray[2])
+
+
+def read_poses(file: Location, fov: float) -> dict[str, list[Pose]]:
+    """The poses of each sequence, in the mesh file's coordinates."""
+    if not file.is_file():
+        raise InputError(f"source.camera.poses: {file} is no file")
+    data = file.read()
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace").strip()
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    header, *rows = list(csv.reader(io.StringIO(text, None), delimiter=delimiter)) or [[]]
+    names = [name.strip().lower() for name in header]
+    if not set(Pose._fields[:5]) <= set(names) or not rows:
+        raise InputError(
+            f"source.camera.poses: {file} needs a first line with x, y, z, yaw and pitch, and perhaps roll, "
+            "fov and sequence, and then a line for each frame"
+        )
+    paths: dict[str, list[Pose]] = {}
+    for line, row in enumerate(rows, 2):
+        cells = {name: cell.strip() for name, cell in zip(names, row, strict=False) if cell.strip()}
+        if not cells:
+            continue
+        cells = {"roll": "0", "fov": str(fov), "sequence": "path"} | cells
+        try:
+            pose = Pose(*(float(cells[name].replace(",", ".")) for name in Pose._fields))
+        except (KeyError, ValueError):
+            pose = None
+        if not pose or len(row) > len(names) or not np.isfinite(pose).all() or not 1 <= pose.fov <= 150:
+            raise InputError(
+                f"source.camera.poses: line {line} of {file} needs a number in each column, "
+                "and a fov from 1 to 150"
+            )
+        paths.setdefault(cells["sequence"], []).append(pose)
+    return paths
+
+
+@dataclass(frozen=True)
+class Camera(Placed):
+    """A point p of the mesh file is seen at (fx u / w + cx, fy v / w + cy), with uvw = rotation (p - position)."""
+
+    position: list[float]
+    rotation: list[list[float]]
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    yaw: float
+    pitch: float
+    roll: float
+    altitude: float
+    metres_per_unit: float
+
+    def moved(self, factor: Pair, offset: Pair) -> Self:
+        (x, y), (left, top) = factor, offset
+        return replace(self, fx=self.fx * x, fy=self.fy * y, cx=self.cx * x + left, cy=self.cy * y + top)
+
+
+_LISTS = {"position": pa.list_(pa.float64()), "rotation": pa.list_(pa.list_(pa.float64()))}
+CAMERA = pa.struct([(name, _LISTS.get(name, pa.float64())) for name in Camera.__dataclass_fields__])

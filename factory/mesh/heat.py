@@ -1,0 +1,151 @@
+"""How warm each pixel of a view is, from its surface, the sun and the sky.
+
+Temperatures are in rough kelvins above the air. The spreads are wide on purpose, since the weather and
+the season decide as much as the material does.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from factory.mesh.maps import Maps, sun_direction
+from factory.mesh.surfaces import Surface
+from factory.thermal.filters import Map, blur, box, ramp
+
+
+class Material(NamedTuple):
+    night: float  # before it cools to the sky
+    weather: float  # the spread of that among frames
+    own: float  # and among objects
+    sky: float  # what it loses when it faces a clear sky, which glossy surfaces also mirror
+    sun: float  # what it gains in full sun
+    tone: float  # the factor on a face's tone
+    mottle: float
+    grain: float
+
+
+MATERIALS = {
+    Surface.SKY: Material(-6, 2, 0, 0, 0, 0, 0, 0),
+    Surface.ASPHALT: Material(1.8, 0.4, 0.15, 0.3, 7.5, 0.6, 0.25, 0.04),
+    Surface.PAVING: Material(1.3, 0.4, 0.35, 0.3, 6.5, 0.6, 0.22, 0.06),
+    Surface.KERB: Material(1.9, 0.7, 0.3, 0.3, 6, 0.6, 0.3, 0.25),
+    Surface.SOIL: Material(0.3, 0.6, 0.3, 0.4, 5, 0, 0.3, 0.2),
+    Surface.GRASS: Material(-0.8, 0.6, 0.3, 0.5, 2.8, 0, 0.2, 0.16),
+    Surface.WATER: Material(0, 1.3, 0, 0.3, 0.3, 0, 0.1, 0.04),
+    Surface.ROOF: Material(0.2, 0.8, 0.45, 1.2, 6, 0.4, 0.15, 0.08),
+    Surface.FACADE: Material(1.0, 0.5, 0.25, 0.3, 6, 0, 0.25, 0.06),
+    Surface.WALL: Material(0.8, 0.5, 0.3, 0.5, 5, 0.4, 0.25, 0.1),
+    Surface.LEAF: Material(0, 0.7, 0.25, 0.25, 1.8, 0.14, 0.1, 0),
+    Surface.BARK: Material(0.7, 0.5, 0.2, 0, 3, 0, 0, 0),
+    Surface.METAL: Material(0, 0.4, 0.6, 2, 4, 0.6, 0.1, 0.05),
+    Surface.PLASTIC: Material(-0.2, 0.4, 0.4, 1.4, 6, 0.5, 0.1, 0.05),
+    Surface.PAINT: Material(0.8, 0.4, 0.3, 2.7, 8, 0, 0.1, 0.06),
+    Surface.GLASS: Material(0.2, 0.5, 0.4, 1.7, 3.5, 0, 0.1, 0.03),
+    Surface.TRIM: Material(1.0, 0.4, 0.3, 0.8, 6, 0, 0.1, 0.1),
+    Surface.TYRE: Material(0.7, 0.4, 0.3, 0.5, 4, 0, 0, 0.1),
+    Surface.SKIN: Material(6, 1, 0.8, 0.5, 1, 0, 0, 0.3),
+    Surface.COAT: Material(4, 0.8, 0.8, 0.5, 2.5, 2, 0, 0.6),
+    Surface.TROUSERS: Material(4.5, 0.8, 0.8, 0.5, 2, 0, 0, 0.5),
+}
+LAYERS = ("temperature", "shelter", "mottle", "grain", "pattern")
+RUNNING = 0.35  # the share of vehicles that have just been driven
+VEHICLE = (Surface.PAINT, Surface.GLASS, Surface.TRIM, Surface.TYRE)
+OWNERS = 1021  # objects whose numbers differ by this prime share their draws
+NOISE_SIDE = 512
+
+_TABLE = Material(*np.array([MATERIALS[surface] for surface in Surface], np.float32).T)
+
+
+def heat_layers(maps: Maps, hour: float, rng: Generator) -> Map:
+    """LAYERS x height x width, which add up to the scene. The draws do not depend on the maps."""
+    surface = maps.surface.astype(np.intp)
+    entry = (maps.owner % OWNERS) * len(Surface) + surface
+
+    def draws(*, per_surface: bool = True) -> Map:
+        return rng.standard_normal((OWNERS, len(Surface) if per_surface else 1), np.float32)
+
+    # Sunlight keeps heating after noon, and masonry gives it back in the evening.
+    sunshine = rng.uniform(0.25, 1.1) * float(ramp(sun_direction(hour)[2], 0, 0.3))
+    stored = rng.uniform(0, 0.15) * math.exp(-(((hour - 17) % 24) / 5)) * _TABLE.sun * (_TABLE.sky < 0.6)
+    is_vehicle = np.isin(list(Surface), VEHICLE)
+    weather = _TABLE.weather * rng.standard_normal(len(Surface), np.float32)
+    base = (
+        _TABLE.night + stored + weather + _TABLE.own * draws() + 0.3 * is_vehicle * draws(per_surface=False)
+    )
+    cooling = _TABLE.sky * rng.uniform(0.5, 1.3) * np.exp(0.2 * draws(per_surface=False))
+    absorbing = _TABLE.sun * sunshine * np.exp(draws() * np.where(_TABLE.sky > 1, 0.35, 0.06))
+    engine = rng.uniform(2, 7, (OWNERS, 1)) * (rng.random((OWNERS, 1)) < RUNNING)
+    toning = _TABLE.tone + engine * is_vehicle
+
+    def each(table: Map) -> Map:
+        return table.astype(np.float32).take(entry)
+
+    facing_sky = ramp(maps.upward, rng.uniform(0.1, 0.5), rng.uniform(0.8, 1))
+    # Heat lingers, so shadows are soft.
+    light = cv2.addWeighted(blur(maps.sunlight, 0.8), 0.55, box(box(maps.sunlight, 3), 3), 0.3, 0)
+    temperature = each(base) - each(cooling) * facing_sky + each(absorbing) * (light + 0.15 * facing_sky)
+    temperature += each(toning) * maps.tone
+
+    east, north = maps.east + 0.6 * maps.height, maps.north + 0.8 * maps.height
+    bold = np.exp(0.4 * rng.standard_normal((3, len(Surface)), np.float32)) * np.float32(1 + sunshine)
+    resolved = 0.12 / np.maximum(maps.footprint, 0.12)  # finer texture would only flicker
+    stretch = rng.uniform(1, 2.5)
+    mottle = _noise(east, north, 0.35, stretch, 1.6, rng) * (_TABLE.mottle * bold[0]).take(surface)
+    grain = _noise(east, north, 0.09, 1, 0.7, rng) * (_TABLE.grain * bold[1]).take(surface) * resolved
+    pattern = _pattern(maps, each(draws()), rng) * bold[2].take(surface)
+    return np.stack([temperature, _shelter(maps) * np.float32(1 - 2.5 * sunshine), mottle, grain, pattern])
+
+
+def _shelter(maps: Maps) -> Map:
+    """Ground beside something higher sees less of the cold sky at night, and less light by day."""
+    near, wide = (box(box(maps.height, radius), radius) - maps.height for radius in (3, 12))
+    closeness = np.where(maps.surface == Surface.LEAF, 0.15 * near.clip(-2, 2), 1.2 * near.clip(-0.1, 0.5))
+    return (closeness + 0.2 * wide.clip(-0.5, 2)) * (maps.footprint > 0)
+
+
+def _pattern(maps: Maps, own: Map, rng: Generator) -> Map:
+    """Windows on facades, and seams on roofs and paving."""
+    pattern = np.zeros_like(own)
+    wall = maps.surface == Surface.FACADE
+    bearing, storey = maps.bearing[wall], maps.height[wall] / rng.uniform(2.7, 3.4)
+    bay = (maps.east[wall] * np.cos(bearing) - maps.north[wall] * np.sin(bearing)) / rng.uniform(1.8, 3.2)
+    across, up = np.abs(bay % 1 - 0.5), np.abs(storey % 1 - 0.55)
+    inside = np.maximum(across / rng.uniform(0.2, 0.36), up / rng.uniform(0.2, 0.3))
+    pane = rng.normal(-0.4, 0.6) + 0.3 * own[wall] + 0.3 * np.sin(37 * np.floor(bay) + 11 * np.floor(storey))
+    frames = ((inside < 1.25) & (inside > 1)) | ((inside < 1) & (across < 0.03)) | (up > 0.48)
+    pattern[wall] = np.where(frames, rng.normal(0.3, 0.3), pane * (inside < 1))
+
+    for surface, widest, strength in ((Surface.ROOF, 2, 0.25), (Surface.PAVING, 5, 0.15)):
+        angle, periods, depth = rng.uniform(0, np.pi), rng.uniform(0.6, widest, 2), rng.normal(0, strength, 2)
+        level = maps.surface == surface
+        east, north, width = maps.east[level], maps.north[level], maps.footprint[level]
+        for turn, period, amount in zip(
+            (angle, angle + np.pi / 2), periods.tolist(), depth.tolist(), strict=True
+        ):
+            phase = (east * math.cos(turn) + north * math.sin(turn)) / period
+            line = (1 - np.abs(phase - np.rint(phase)) * period / (1.5 * width)).clip(0)
+            pattern[level] += amount * line * own[level] * np.minimum(1, 0.1 / width)
+    return pattern
+
+
+def _noise(east: Map, north: Map, metres: float, stretch: float, redness: float, rng: Generator) -> Map:
+    """A texture that stays on the ground as the camera moves, with texels of this size."""
+    angle, shift = rng.uniform(0, 2 * np.pi), rng.uniform(0, NOISE_SIDE, 2).tolist()
+    cos, sin = math.cos(angle) / metres, math.sin(angle) / metres
+    u, v = (east * cos + north * sin) / stretch + shift[0], north * cos - east * sin + shift[1]
+    u, v = (each - np.floor(each / NOISE_SIDE) * NOISE_SIDE for each in (u, v))
+    return np.asarray(cv2.remap(_texture(redness), u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP))
+
+
+@cache
+def _texture(redness: float) -> Map:
+    """Seamless noise whose amplitude falls with this power of the frequency, rough here and calm there."""
+    frequency = np.hypot(np.fft.fftfreq(NOISE_SIDE)[:, None], np.fft.rfftfreq(NOISE_SIDE))
+    white = np.fft.rfft2(np.random.default_rng(0).standard_normal((2, NOISE_SIDE, NOISE_SIDE)))
+    noise, roughness = np.fft.irfft2(white / (frequency + 0.012) ** np.reshape([redness, 2], (2, 1, 1)))
+    noise = (noise - noise.mean()) * np.exp(0.45 * roughness / roughness.std())
+    return (noise / noise.std()).astype(np.float32)
