@@ -53,6 +53,18 @@ def test_16_bit_gradients_are_about_as_close_as_those_of_torch_autocast():
     assert (ours - exact).norm() < 1.5 * (gradient(rounded, plain.into) - exact).norm()
 
 
+@pytest.mark.parametrize("colour", [0, 208, (255, 90, 30)])
+def test_a_flat_window_gives_a_gradient_like_any_other(colour):
+    source, target = scenes(0, 1)
+    flat = Sample("bare ground", np.full((32, 32, 3), colour, np.uint8))
+    sizes = []
+    for frames in (source, [flat]):
+        method = CycleGanMethod(CycleGanSettings(width=8, crop=(32, 32)), frames, target)
+        losses = method.generator_losses(method.batch(0, np.random.default_rng(0)))
+        sizes.append(gradient(sum(losses.values()), method.generators).norm())
+    assert sizes[1] < 10 * sizes[0]
+
+
 @pytest.mark.parametrize(("literal", "sigma"), [(False, 3.0), (True, 1.5)])
 @torch.no_grad()
 def test_the_ssim_term_compares_each_input_with_its_cycle(literal, sigma):

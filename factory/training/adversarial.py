@@ -97,7 +97,8 @@ class AdversarialMethod(Method):
         for image in images:
             top, left = rng.integers(np.maximum(np.subtract(image.shape[:2], (height, width)), 0) + 1)
             window = image[top : top + height, left : left + width]
-            windows.append(to_network(window[:, :: rng.choice((1, -1))], self.smallest_side))
+            pixels = to_network(window[:, :: rng.choice((1, -1))], self.smallest_side)
+            windows.append(_dithered(pixels) if (window == window[0, 0]).all() else pixels)
         return torch.cat(windows).contiguous()
 
     def generator_losses(self, batch: Batch) -> Terms:
@@ -124,3 +125,9 @@ class AdversarialMethod(Method):
             for name in forth
             for direction, terms in (("source to target", forth), ("target to source", back))
         }
+
+
+def _dithered(pixels: Tensor) -> Tensor:
+    """By half a level, since on a flat window each instance norm would multiply the gradient by 300."""
+    noise = torch.rand(pixels.shape, generator=torch.Generator().manual_seed(0))
+    return (pixels + (noise - 0.5) / 127.5).clamp(-1, 1)
