@@ -32,13 +32,11 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
     source = open_source(recipe.source, recipe.classes, labelled=False)
     image_ids, class_ids = _own_ids(locate(images), recipe)
 
-    import torch
-
     from factory.detectors.files import load_detector
     from factory.detectors.results import coco_results, overlay
+    from factory.threads import local_device
 
-    on_gpu = recipe.compute.device == "gpu" or (recipe.compute.device == "auto" and torch.cuda.is_available())
-    detector = load_detector(file).to("cuda" if on_gpu else "cpu")
+    detector = load_detector(file).to(local_device(recipe.compute.device))
     if small and (threshold := recipe.detector.threshold):
         detector.settings = replace(detector.settings, threshold=threshold)
     ids = {c.id: class_ids.get(name_key(c.name)) if class_ids else c.id for c in detector.categories}

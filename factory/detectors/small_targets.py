@@ -16,7 +16,7 @@ from factory.errors import InputError
 from factory.labels.derive import from_blobs
 from factory.labels.model import Category
 from factory.losses.overlap import overlap_loss
-from factory.metrics.small_targets import SmallTargetMetric
+from factory.metrics.small_targets import SmallTargetMetric, confident_regions
 from factory.models.mixed_precision import MixedPrecision
 from factory.models.mshnet import MSHNet
 from factory.models.spotter import Spotter
@@ -64,12 +64,14 @@ class SmallTargetDetector(Detector):
         seen = gray_levels(self._seen(image, zoom).image)
         frame = torch.tensor(seen, dtype=torch.float32, device=next(self.parameters()).device)
         if self.published:  # its gates pool over all that it sees, so tiles are as large as it trained on
-            found = by_tiles(self._chances, frame, self.window)
+            found = by_tiles(self.chances, frame, self.window)
         else:
-            views = (by_tiles(self._chances, frame.flip(axes), SPOTTER_TILE).flip(axes) for axes in MIRRORS)
+            views = (by_tiles(self.chances, frame.flip(axes), SPOTTER_TILE).flip(axes) for axes in MIRRORS)
             found = sum(views, torch.zeros_like(frame)) / len(MIRRORS)
         chances = np.asarray(cv2.resize(found.cpu().numpy(), image.shape[1::-1]), np.float32)
-        semantic = (chances > self.settings.threshold) * np.uint16(self.categories[0].id)
+        semantic = confident_regions(chances, self.settings.threshold or 0.5) * np.uint16(
+            self.categories[0].id
+        )
         objects = [
             Detection(
                 blob.category_id,
@@ -84,5 +86,5 @@ class SmallTargetDetector(Detector):
         objects.sort(key=lambda found: -found.score)
         return Prediction(semantic, np.stack([1 - chances, chances]), tuple(objects))
 
-    def _chances(self, tiles: Tensor) -> Tensor:
+    def chances(self, tiles: Tensor) -> Tensor:
         return torch.sigmoid(self.network(tiles)[0])

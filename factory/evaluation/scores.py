@@ -25,7 +25,9 @@ def over_seeds(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         names = dict.fromkeys(name for run in runs for name in run[table])
         summary[table] = {name: _mean([run[table].get(name) for run in runs]) for name in names}
     if roc := list(zip(*(run.get("roc", ()) for run in runs), strict=True)):
-        summary["roc"] = [{name: _mean([p[name] for p in points]) for name in points[0]} for points in roc]
+        summary["roc"] = [
+            points[0] | {n: _mean([p[n] for p in points]) for n in ("Pd", "Fa")} for points in roc
+        ]
     return summary
 
 

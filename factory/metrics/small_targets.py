@@ -13,7 +13,7 @@ from factory.metrics.metric import Metric, Scores
 REACH = 3.0  # centroids match when they are less than this many pixels apart
 SIZE_LIMITS = (10, 40)
 SIZE_NAMES = ("1-10 px", "11-40 px", "over 40 px")
-ROC_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
+ROC_THRESHOLDS = (0.05, 0.2, 0.35, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998, 0.999)
 
 
 class SmallTargetMetric(Metric):
@@ -52,7 +52,9 @@ class SmallTargetMetric(Metric):
         self.false += _by_size(false, false)
         if prediction.probabilities is not None:
             for point, threshold in zip(self.roc, ROC_THRESHOLDS, strict=True):
-                found, false = _match(centres, (prediction.probabilities[1] > threshold) & known)
+                found, false = _match(
+                    centres, confident_regions(prediction.probabilities[1], threshold) & known
+                )
                 point += found.sum(), false.sum()
 
     def scores(self) -> Scores:
@@ -73,6 +75,12 @@ class SmallTargetMetric(Metric):
             for threshold, (found, false) in zip(ROC_THRESHOLDS, self.roc.tolist(), strict=True)
         ]
         return Scores("iou", float(100 * self.hits.sum() / self.unions.sum()), {}, per_size, details, roc)
+
+
+def confident_regions(chances: NDArray[np.float32], threshold: float) -> NDArray[np.bool_]:
+    """A threshold above a half drops whole regions, those that never reach it, and shrinks none."""
+    count, regions = cv2.connectedComponents((chances > min(threshold, 0.5)).view(np.uint8), connectivity=8)
+    return np.asarray((np.bincount(regions[chances > threshold], minlength=count) > 0)[regions])
 
 
 def _match(

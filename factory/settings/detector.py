@@ -25,7 +25,7 @@ class DetectorSettings:
     loss: Literal["pooled", "iou", "dice", "scale", "sls"] | None = key(None, "Small targets: the loss.")
     centroid: Literal["reference", "mass"] | None = key(None, "Small targets: the centroid in `sls`.")
     heads: int | None = key(None, "Small targets: the scales that predict.", ge=1, le=4)
-    threshold: float | None = key(None, "Small targets: the chance above which a pixel is one.", gt=0, lt=1)
+    threshold: float | None = key(None, "Small targets: the chance that one must reach.", gt=0, lt=1)
     score_size: int | None = key(None, "Score on real frames scaled to a square with this side.", ge=32)
 
     def __post_init__(self) -> None:

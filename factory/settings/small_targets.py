@@ -13,6 +13,7 @@ MAX_TARGETS = 100
 
 @dataclass(frozen=True, kw_only=True)
 class SmallTargetsSource(SourceSettings):
+    recipe: ClassVar[str] = "small_targets"
     title: ClassVar[str] = "Infrared small targets"
     summary: ClassVar[str] = (
         "{rows} images made from {items} real infrared frames, **whose pixels they show**. Training frames "

@@ -24,8 +24,9 @@ from factory.small_targets.shapes import SPOT_WIDTH, render
 from factory.translators.base import Maker
 
 KEPT_LOOKS = 512
-OUTLINE = 0.33  # without labels, a mask holds the pixels above this share of the peak
+OUTLINE = 0.28  # without labels, a mask holds the pixels above this share of the peak
 APART = 5  # the least distance between two targets
+IN_COMPANY = 0.3  # the share of attempts that are made near the target before
 ATTEMPTS = 30
 
 
@@ -107,13 +108,21 @@ class _Frame:
         side, (height, width) = len(profile), self.levels.shape
         if side > min(height, width):
             return
-        top, left = rng.integers((height - side, width - side), endpoint=True).tolist()
+        limits = height - side, width - side
+        corner = rng.integers(limits, endpoint=True)
+        if self.objects and rng.random() < IN_COMPANY:
+            corner = rng.normal(self.objects[-1].bbox[1::-1], 15).clip(0, limits).astype(int)
+        top, left = corner.tolist()
         window = np.s_[top : top + side, left : left + side]
         bright = profile > look.outline
         mask = Mask.around(bright, left, top)
         assert mask, "the peak is always above the outline"
         is_whole = cv2.connectedComponents(bright.view(np.uint8))[0] == 2
-        if not is_whole or self.taken[window].any() or not ranges.size[0] <= diameter(mask) <= ranges.size[1]:
+        if (
+            not is_whole
+            or self.taken[window][profile > 0.05].any()
+            or not ranges.size[0] <= diameter(mask) <= ranges.size[1]
+        ):
             return
         clutter = surroundings(self.background, mask)[1]
         lowest = max(ranges.contrast[0], ranges.scr[0] * clutter)

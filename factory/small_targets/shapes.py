@@ -10,6 +10,7 @@ from factory.small_targets.measure import Look
 
 FINE = 4  # bodies are drawn on a grid this many times as fine as the pixels
 SPOT_WIDTH = 3.0  # the diameter of a point's mask, in deviations of the point-spread function
+SATURATED = 0.2  # the share of targets with a flat top
 SHARPENED = 0.3  # the share of targets with the dark rim that a camera's edge enhancement leaves
 
 
@@ -34,6 +35,8 @@ def render(look: Look, psf: float, rng: np.random.Generator) -> NDArray[np.float
 
     blurred = cv2.GaussianBlur(body, (0, 0), psf * FINE, borderType=cv2.BORDER_CONSTANT)
     profile = cv2.resize(blurred, (side, side), interpolation=cv2.INTER_AREA)
+    if rng.random() < SATURATED:
+        profile = np.minimum(profile, rng.uniform(0.5, 0.9) * profile.max())
     if rng.random() < SHARPENED:
         profile -= rng.uniform(0.2, 0.6) * cv2.GaussianBlur(
             profile, (0, 0), rng.uniform(1, 2), borderType=cv2.BORDER_CONSTANT

@@ -12,7 +12,7 @@ from factory.sample import Sample
 from factory.small_targets.levels import gray_levels
 
 Window = tuple[NDArray[np.float32], NDArray[np.float32]]
-MAX_ZOOM, MAX_STRETCH, MAX_GAIN = 1.4, 1.25, 1.4  # each way
+MAX_ZOOM, MAX_STRETCH, MAX_GAIN = 1.5, 1.25, 1.4  # each way
 CLUTTER_POINTS = 16
 
 
@@ -40,13 +40,32 @@ class Scene:
         gray = gray_levels(frame.image)
         spots = cv2.GaussianBlur(gray, (5, 5), 0.8)
         spots -= cv2.morphologyEx(spots, cv2.MORPH_OPEN, np.ones((9, 9)))
-        spots[cv2.dilate((truth != 0).view(np.uint8), np.ones((7, 7))) > 0] = 0
-        peaks = np.argwhere(spots == cv2.dilate(spots, np.ones((15, 15))))
-        peaks = peaks[np.argsort(-spots[tuple(peaks.T)])[:CLUTTER_POINTS]]
+        clutter = strongest_peaks(spots, truth, CLUTTER_POINTS)
         real, made = centres[1:][~implanted[1:]], centres[1:][implanted[1:]]
         return Scene(
-            np.rint(gray).astype(np.uint8), truth, real, made, peaks[:, ::-1], float(spots[tuple(peaks[0])])
+            np.rint(gray).astype(np.uint8),
+            truth,
+            real,
+            made,
+            clutter,
+            float(spots[clutter[0, 1], clutter[0, 0]]),
         )
+
+    def square(self, corner: NDArray[Any], extent: NDArray[Any], side: int) -> Window:
+        """A part of it, scaled."""
+        part = np.s_[corner[1] : corner[1] + extent[1], corner[0] : corner[0] + extent[0]]
+        image, truth = (
+            cv2.resize(m[part].astype(np.float32), (side, side)) for m in (self.image, self.truth)
+        )
+        return np.asarray(image, np.float32), np.rint(truth, dtype=np.float32)
+
+
+def strongest_peaks(heights: NDArray[Any], truth: NDArray[Any], count: int) -> NDArray[np.intp]:
+    """The highest local maxima away from targets, as rows of x and y."""
+    near = cv2.dilate((truth != 0).view(np.uint8), np.ones((7, 7))) > 0
+    heights = np.where(near, -1, heights)
+    peaks = np.argwhere((heights == cv2.dilate(heights, np.ones((15, 15)))) & (~near | near.all()))
+    return peaks[np.argsort(-heights[tuple(peaks.T)])[:count], ::-1]
 
 
 def aimed_window(scene: Scene, aim: NDArray[Any], side: int, rng: np.random.Generator) -> Window:
@@ -54,14 +73,13 @@ def aimed_window(scene: Scene, aim: NDArray[Any], side: int, rng: np.random.Gene
     size = np.array(scene.image.shape[::-1])
     zoom = MAX_ZOOM ** rng.uniform(-1, 1) * MAX_STRETCH ** rng.uniform(-1, 1, 2)
     extent = np.minimum(np.rint(side / zoom), size).astype(int)
-    left, top = (aim + extent * rng.uniform(-0.9, -0.1, 2)).clip(0, size - extent).astype(int)
-    part = np.s_[top : top + extent[1], left : left + extent[0]]
-    image, truth = (cv2.resize(m[part].astype(np.float32), (side, side)) for m in (scene.image, scene.truth))
+    corner = (aim + extent * rng.uniform(-0.85, -0.15, 2)).clip(0, size - extent).astype(int)
+    image, truth = scene.square(corner, extent, side)
     mean, gain, offset = image.mean(), MAX_GAIN ** rng.uniform(-1, 1), rng.uniform(-30, 30)
     image = (image - mean) * gain + mean + offset
     if rng.random() < 0.3:
         image += rng.uniform(0, 3) * rng.standard_normal(image.shape, np.float32)
-    both = np.stack([image, np.rint(truth)])[:, :: rng.choice((1, -1)), :: rng.choice((1, -1))]
+    both = np.stack([image, truth])[:, :: rng.choice((1, -1)), :: rng.choice((1, -1))]
     both = both.swapaxes(1, 2) if rng.random() < 0.25 else both
     return both[0], both[1]
 
