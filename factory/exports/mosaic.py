@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
 from factory.exports.base import Export, File, Part, parts_of
-from factory.installation import needing_extra
+from factory.installation import require_extra
 from factory.release.shards import Row
 from factory.sar.tiling import GEO, TILE, VALID
 from factory.storage import Location
@@ -29,14 +29,15 @@ class MosaicExport(Export):
         return sorted({path for path, _ in self._rows()})
 
     def finish(self) -> None:
-        with needing_extra("sar"):
-            from factory.sar.geotiff import writing
+        require_extra("sar", "rasterio")
+        from factory.sar.geotiff import writing
+
         self._visit(writing)
 
     def problems(self, part: Part | None) -> Iterator[str]:
         if part is None:
-            with needing_extra("sar"):
-                from factory.sar.geotiff import comparing
+            require_extra("sar", "rasterio")
+            from factory.sar.geotiff import comparing
             for path in self._visit(comparing):
                 yield f"{self.name}/{path}: missing, or differs from the shards"
 

@@ -7,11 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.fx.experimental.optimization import fuse
 from torch.nn.utils import spectral_norm
 
 from factory.errors import InputError
-from factory.models.backbone import Backbone
 from factory.models.mixed_precision import has_bfloat16
 
 BACKBONE = "resnet18.tv_in1k"
@@ -23,6 +21,11 @@ class Features(nn.Module):
     """An image on -1..1 and its feature maps, each standardised by channel once `calibrate` has run."""
 
     def __init__(self, weights: str | None) -> None:
+        # These take seconds to import, and translating needs neither.
+        from torch.fx.experimental.optimization import fuse
+
+        from factory.models.backbone import Backbone
+
         super().__init__()
         try:
             net: Any = Backbone(BACKBONE, True, weights=weights, channels=3).body.model.eval()

@@ -74,7 +74,8 @@ class SarFastMethod(Method):
         return {
             "inputs": self.inputs(BATCH, SIDE, rng),
             "real": self.optical(BATCH, JUDGED, rng),
-            "corner": rng.integers(SIDE - JUDGED, size=2, endpoint=True).tolist(),
+            # Half of the parts touch each axis' ends, or the image's border would never be judged.
+            "corner": (rng.integers(2 * STRIDE, size=2) - STRIDE // 2).clip(0, STRIDE).tolist(),
             "mirrored": [axis for axis in (2, 3) if rng.random() < 0.5],
         }
 
@@ -82,7 +83,7 @@ class SarFastMethod(Method):
         radar, registered = batch["inputs"][:, :1], batch["inputs"][:, 1:]
         colours = self.translator.network(radar)
         if self.settings.paired:
-            # A logarithm per window, as in PSNR, so that towns, which cannot be predicted, do not drown out fields.
+            # A logarithm per window, so that towns, which are hard to predict, do not drown out fields.
             terms = {"supervised": (100 * (colours - registered).square().mean((1, 2, 3))).log1p().mean()}
         else:
             terms = structure_terms(radar, colours)

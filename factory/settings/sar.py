@@ -20,6 +20,8 @@ class SarSource(SourceSettings):
     )
     pixels = "an RGB PNG"
     colour_target = True
+    takes_sensor = False
+    recipe = "sar_to_optical"
     fit_keys = ("unit", "bands")
 
     kind: str = "sar"

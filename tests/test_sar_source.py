@@ -1,0 +1,206 @@
+from functools import partial
+from itertools import count
+
+import numpy as np
+import pytest
+import rasterio
+import torch
+from PIL import Image
+from rasterio.control import GroundControlPoint
+from rasterio.transform import AffineTransformer, GCPTransformer
+
+from factory.errors import FactoryError, InputError, Reject
+from factory.labels.geometry import crop, flip, resize
+from factory.sample import Sample
+from factory.sar.pairs import Pairs
+from factory.sar.translators import MsCycleGan, SarFast
+from factory.settings.data import ClassSettings
+from factory.settings.gan import MsCycleGanSettings
+from factory.settings.sar import SarFastSettings, SarSource
+from factory.sources import open_source
+from factory.storage import locate
+from tests.sar_files import PLACED, backscatter, write_scene
+
+pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+
+
+def tiles(path, **keys):
+    """The samples, and the reason for each reject."""
+    source = open_source(SarSource(path=str(path), **keys), ClassSettings())
+    items, samples, rejects = source.items.to_pylist(), [], {}
+    for item, fetched in zip(items, source.reader.fetch_ahead(items), strict=True):
+        try:
+            samples.append(source.reader.decode(fetched or source.reader.fetch(item)))
+        except Reject as reject:
+            rejects[item["source_id"]] = reject.reason
+    return samples, rejects
+
+
+def joined(samples):
+    first = samples[0].facts["tile"]
+    scene = np.zeros((first.scene_height, first.scene_width, *samples[0].image.shape[2:]), int)
+    for sample in samples:
+        scene[sample.facts["tile"].in_scene] = sample.image
+    return scene
+
+
+def test_every_unit_gives_the_decibels_between_two_percentiles(tmp_path):
+    power = backscatter(96, 80)
+    decibels = 10 * np.log10(power)
+    forms = {
+        "power": power,
+        "amplitude": np.sqrt(power),
+        "counts": (np.sqrt(power) * 9000).astype(np.uint16),
+        "decibels": decibels,
+        "centibels": (decibels * 100).astype(np.int16),
+        "complex": (np.sqrt(power) * np.exp(2j)).astype(np.complex64),
+        "two": np.stack([decibels, decibels - 7]),
+    }
+    for name, values in forms.items():
+        write_scene(tmp_path / f"{name}.tif", values)
+    Image.fromarray(forms["counts"]).save(tmp_path / "chip.png")
+    with_angle = np.stack([decibels, decibels - 7, np.indices(power.shape, np.float32)[1]])
+    write_scene(tmp_path / "angle.tif", with_angle, descriptions=("Sigma0_VV", "Sigma0_VH", "angle"))
+
+    expected = np.interp(decibels, np.percentile(decibels, (1, 99)), (0, 255))
+    samples, _ = tiles(tmp_path)
+    assert len(samples) == len(forms) + 2
+    for sample in samples:
+        assert np.abs(sample.image - expected).max() < 1, sample.source_id
+
+
+def test_an_unclear_unit_or_band_is_refused_by_its_key(tmp_path, factory):
+    decibels = 10 * np.log10(backscatter(64, 64))
+    write_scene(tmp_path / "uncalibrated/a.tif", decibels + 70)
+    write_scene(tmp_path / "calibrated/a.tif", decibels)
+    write_scene(tmp_path / "many/a.tif", np.stack([decibels, decibels, decibels.T, decibels]))
+    paths = f"source.path={tmp_path / 'uncalibrated'}", f"output.path={tmp_path / 'out'}"
+    said = factory("run", "sar_to_optical", *paths, status=2)["said"]
+    assert "source.unit" in said and "a.tif" in said
+    with pytest.raises(InputError, match=r"source\.unit"):
+        tiles(tmp_path / "calibrated", unit="power")
+    with pytest.raises(InputError, match=r"source\.bands"):
+        tiles(tmp_path / "many")
+
+    expected = joined(tiles(tmp_path / "calibrated")[0])
+    assert np.abs(joined(tiles(tmp_path / "uncalibrated", unit="db")[0]) - expected).max() <= 1
+    assert (joined(tiles(tmp_path / "many", bands=(1, 4))[0]) == expected).all()
+
+
+@pytest.mark.parametrize(("fill", "nodata"), [(np.nan, None), (0, None), (-9999, None), (7, 7)])
+def test_a_border_is_masked_and_changes_no_level(tmp_path, fill, nodata):
+    power = backscatter(100, 100)
+    power[50, 50] = 0
+    write_scene(tmp_path / "clean/a.tif", power)
+    write_scene(
+        tmp_path / "edged/a.tif", np.pad(power, ((0, 0), (140, 0)), constant_values=fill), nodata=nodata
+    )
+    (clean,), _ = tiles(tmp_path / "clean")
+    (edged,), rejects = tiles(tmp_path / "edged", tile=128)
+    assert rejects == {"a.tif#y000000x000000": "no_data"}
+    assert clean.facts["valid"] is None
+    assert (edged.facts["valid"] == (np.arange(112) >= 12)).all()
+    assert (edged.image[:, 12:] == clean.image).all() and not edged.image[:, :12].any()
+
+
+def test_broken_and_empty_files_are_rejects(tmp_path):
+    write_scene(tmp_path / "good.tif", backscatter(128, 128))
+    (tmp_path / "cut.tif").write_bytes((tmp_path / "good.tif").read_bytes()[:9000])
+    (tmp_path / "text.tif").write_text("<VRTDataset/>")
+    write_scene(tmp_path / "nan.tif", np.full((32, 32), np.nan, np.float32))
+    write_scene(tmp_path / "flat.tif", np.ones((32, 32), np.float32))
+    samples, rejects = tiles(tmp_path)
+    assert [sample.source_id for sample in samples] == ["good.tif"]
+    assert rejects == {
+        "cut.tif": "unreadable",
+        "text.tif": "unreadable",
+        "nan.tif": "no_data",
+        "flat.tif": "blank",
+    }
+
+
+@pytest.mark.parametrize(
+    "build", [lambda: SarFast(SarFastSettings()), lambda: MsCycleGan(MsCycleGanSettings(width=4, blocks=1))]
+)
+def test_tiles_join_into_what_the_whole_scene_gives(tmp_path, build):
+    write_scene(tmp_path / "a.tif", backscatter(301, 395) * np.linspace(1, 9, 395, dtype=np.float32))
+    torch.manual_seed(0)
+    translator = build()
+    cut, whole = tiles(tmp_path, tile=128)[0], tiles(tmp_path)[0]
+    assert (len(cut), len(whole)) == (9, 1) and (joined(cut) == joined(whole)).all()
+    with torch.inference_mode():
+        ours, expected = (joined([translator.variants(s, 1, 0)[0] for s in each]) for each in (cut, whole))
+    assert expected.std() > 5 and np.abs(ours - expected).max() <= 2
+
+
+@pytest.mark.parametrize("by_points", [False, True])
+def test_a_pixel_keeps_its_place_on_the_ground(tmp_path, by_points):
+    transform = rasterio.Affine(9, 3, 500_000, 4, -8, 4_800_000)
+    ground = partial(AffineTransformer(transform).xy, offset="ul")
+    corners = [(0, 0), (300, 0), (0, 200), (300, 200)]
+    points = [GroundControlPoint(row, col, *ground(row, col)) for col, row in corners]
+    placement = {"gcps": points, "transform": None} if by_points else {"transform": transform}
+    write_scene(tmp_path / "a.tif", backscatter(200, 300), **placement)
+    tile = tiles(tmp_path, tile=128)[0][4]
+    assert tile.source_id == "a.tif#y000128x000128"
+
+    geo = flip(resize(crop(tile, 8, 4, 100, 60), (50, 20))).facts["geo"]
+    model = (
+        GCPTransformer([GroundControlPoint(**vars(point)) for point in geo.gcps])
+        if by_points
+        else AffineTransformer(rasterio.Affine(*geo.transform))
+    )
+    expected = ground(128 + 4 + 3 * 5, 128 + 8 + 2 * (50 - 10))
+    assert model.xy(5, 10, offset="ul") == pytest.approx(expected, abs=1e-3)
+    assert rasterio.CRS.from_wkt(geo.crs) == PLACED["crs"]
+
+
+def test_the_real_geotiffs_go_through(data):
+    samples, rejects = tiles(data / "sar_geotiff")
+    assert len(samples) == 5 and not rejects
+    lost = {}
+    for sample in samples:
+        valid = sample.facts["valid"]
+        lost[sample.source_id] = 0 if valid is None else 1 - valid.mean()
+        assert sample.image.std() > 25 and sample.facts["geo"].crs
+    assert lost["s1_iw_vh_uint16_gcps_zero_border.tif"] == pytest.approx(0.057, abs=0.003)
+    assert lost["s1_vv_power_float32_nan_derived.tif"] == pytest.approx(0.1, abs=0.01)
+
+
+def test_boxes_land_on_their_ships_in_every_tile(data):
+    whole, cut = tiles(data / "sar_ships")[0], tiles(data / "sar_ships", tile=128)[0]
+    assert sum(len(sample.labels.objects) for sample in whole) == 76 and len(cut) > 4 * len(whole)
+
+    def boxed(samples):
+        boxes = [
+            (sample.image, *map(round, ship.bbox)) for sample in samples for ship in sample.labels.objects
+        ]
+        return np.concatenate([image[y : y + h, x : x + w].ravel() for image, x, y, w, h in boxes])
+
+    assert len(boxed(cut)) == len(boxed(whole))
+    assert boxed(cut).mean() == pytest.approx(boxed(whole).mean(), abs=0.5)
+    assert boxed(cut).mean() > 1.5 * np.mean([sample.image.mean() for sample in whole])
+
+
+def test_pairs_follow_tiling_and_must_match(tmp_path):
+    write_scene(tmp_path / "a.tif", backscatter(160, 300))
+    cut, _ = tiles(tmp_path, tile=128)
+    optical = Sample("a.png", np.dstack([joined(cut).astype(np.uint8)] * 3))
+    pairs = Pairs(cut, [Sample("other.png", optical.image[::-1]), optical])
+    assert len(pairs) == 6 and all((radar == colours[..., 0]).all() for radar, colours in pairs)
+    with pytest.raises(InputError, match=r"a\.tif.* no image of their name"):
+        Pairs(cut, [Sample("b.png", optical.image)])
+    with pytest.raises(InputError, match=r"300x160 but a\.png is 300x150"):
+        Pairs(cut, [Sample("a.png", optical.image[:150])])[0]
+
+
+def test_a_scene_is_read_from_s3_and_a_failing_store_is_no_reject(tmp_path, store, bucket):
+    write_scene(tmp_path / "a.tif", backscatter(200, 300))
+    locate(tmp_path / "a.tif").copy_to(locate(bucket) / "a.tif")
+    assert (joined(tiles(bucket, tile=128)[0]) == joined(tiles(tmp_path)[0])).all()
+
+    source = open_source(SarSource(path=bucket), ClassSettings())
+    reads = count()
+    store.fault = lambda method, path: 403 if method == "GET" and next(reads) else None
+    with pytest.raises((OSError, FactoryError)):
+        source.reader.read(source.items.to_pylist()[0])
