@@ -9,7 +9,7 @@ RUN apt-get update \
 COPY pyproject.toml README.md LICENSE /src/
 COPY factory /src/factory
 COPY jobs /src/jobs
-RUN pip install --no-cache-dir /src && rm -rf /src
+RUN pip install --no-cache-dir '/src[all]' && rm -rf /src
 
 ENV RAY_USAGE_STATS_ENABLED=0 NVIDIA_DRIVER_CAPABILITIES=compute,utility
 WORKDIR /work

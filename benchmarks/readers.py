@@ -75,10 +75,10 @@ def time_reader(path: Path) -> str:
 
 
 def time_converter(python: str, code: str, source: Path, out: Path, count: int) -> float:
-    """Without its imports."""
+    """Processor seconds, without its imports."""
     shutil.rmtree(out, ignore_errors=True)
-    script = f"import sys, time\nlabels, images, out = sys.argv[1:]\n{code}print(time.perf_counter() - start)"
-    script = script.replace("START", "start = time.perf_counter()")
+    script = f"import sys, time\nlabels, images, out = sys.argv[1:]\n{code}print(time.process_time() - start)"
+    script = script.replace("START", "start = time.process_time()")
     paths = source / "annotations/instances_train.json", source / "images/train", out
     seconds = float(
         subprocess.check_output([python, "-c", script, *paths], stderr=subprocess.DEVNULL).split()[-1]

@@ -6,7 +6,7 @@ from dataclasses import MISSING, Field
 from typing import Any, Literal, get_args, get_origin
 
 from factory.settings.data import InputSettings
-from factory.settings.presets import CONTROLS, PRESETS
+from factory.settings.presets import KINDS, PRESETS
 from factory.settings.recipe import Recipe
 from factory.settings.schema import leaves
 
@@ -33,10 +33,11 @@ def page() -> str:
         "## The rest of a recipe",
         table((key, field) for key, field in keys.items() if key not in shared),
     ]
-    for preset, settings in PRESETS.items():
-        if preset not in CONTROLS:
-            own = ((key, field) for key, field in leaves(settings, "translator.") if key not in keys)
-            sections += [f"## With `translator.preset={preset}`", table(own)]
+    for choice, options in (("source.kind", KINDS), ("translator.preset", PRESETS)):
+        for name, settings in options.items():
+            prefix = choice.partition(".")[0] + "."
+            if own := [(key, field) for key, field in leaves(settings, prefix) if key not in keys]:
+                sections += [f"## With `{choice}={name}`", table(own)]
     return "\n\n".join(sections)
 
 

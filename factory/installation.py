@@ -1,9 +1,7 @@
 """What tells this installation from others, and what it lacks."""
 
 import hashlib
-import shlex
 from functools import cache
-from importlib.metadata import requires
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,9 +20,9 @@ def code_version() -> str:
     return hasher.hexdigest()[:12]
 
 
-def require_extra(extra: str, *modules: str) -> None:
+def require_extra(extra: str, *libraries: str) -> None:
     """The command names the libraries, which is right wherever this package came from."""
-    if missing := [module for module in modules if find_spec(module) is None]:
-        lines = (line.partition(";") for line in requires("dataset-factory") or ())
-        command = ["pip", "install", *(name.strip() for name, _, when in lines if f'"{extra}"' in when)]
-        raise InputError(f"this needs {missing[0]}, of the `{extra}` extra; run: {shlex.join(command)}")
+    if missing := [name for name in libraries if find_spec(name) is None]:
+        raise InputError(
+            f"this needs the `{extra}` extra; on every node, run: pip install {' '.join(missing)}"
+        )

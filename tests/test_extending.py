@@ -60,11 +60,14 @@ def test_the_api_takes_python_values_and_raises_our_errors(scenes):
         api.run("rgb_to_thermal", {"sead": 1})
 
 
-def test_a_built_wheel_runs_outside_the_checkout(scenes, tmp_path):
+def test_installed_from_a_git_url_it_runs_outside_the_checkout(scenes, tmp_path):
     for name in ("factory", "jobs"):
         shutil.copytree(ROOT / name, tmp_path / "copy" / name)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path / "copy")
+    author = "-c", "user.name=test", "-c", "user.email=test@example.invalid"
+    for words in (("init",), ("add", "--", ":!*__pycache__*"), (*author, "commit", "--message=copy")):
+        subprocess.run(["git", *words], cwd=tmp_path / "copy", check=True, capture_output=True)
     options = (
         "--quiet",
         "--no-deps",
@@ -74,7 +77,9 @@ def test_a_built_wheel_runs_outside_the_checkout(scenes, tmp_path):
         "--target",
         tmp_path / "site",
     )
-    subprocess.run([sys.executable, "-m", "pip", "install", *options, tmp_path / "copy"], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *options, f"git+file://{tmp_path}/copy"], check=True
+    )
     assert sorted(file.stem for file in tmp_path.glob("site/factory/jobs/*.yaml")) == shipped_recipes()
 
     installed = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "text": True}
@@ -84,3 +89,12 @@ def test_a_built_wheel_runs_outside_the_checkout(scenes, tmp_path):
     said = subprocess.check_output([sys.executable, ROOT / "examples/nightly.py", scenes, "out"], **installed)
     assert said == f"published {latest(tmp_path / 'out')} 12 rows\n"
     assert (latest(tmp_path / "out") / "report.html").is_file()
+
+
+@pytest.mark.parametrize(
+    ("recipe", "library"), [("mesh_to_infrared", "embreex"), ("sar_to_optical", "rasterio")]
+)
+def test_a_missing_extra_gives_its_command(factory, scenes, tmp_path, monkeypatch, recipe, library):
+    monkeypatch.setitem(sys.modules, library, None)
+    refusal = factory("run", recipe, f"source.path={scenes}", f"output.path={tmp_path / 'out'}", status=2)
+    assert refusal["error"].endswith(f"pip install {library}")

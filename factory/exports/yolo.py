@@ -10,13 +10,13 @@ from factory.labels.outline import outline
 from factory.labels.rle import decode_mask
 from factory.release.shards import Row
 
+_LINE = "%d %.6f %.6f %.6f %.6f\n"  # quicker than an f-string
+
 
 def box_line(category_id: int, box: Sequence[float], width: int, height: int) -> str:
     x, y, across, down = box
-    return (
-        f"{category_id - 1} {(x + across / 2) / width:.6f} {(y + down / 2) / height:.6f} "
-        f"{across / width:.6f} {down / height:.6f}\n"
-    )
+    shares = (x + across / 2) / width, (y + down / 2) / height, across / width, down / height
+    return _LINE % (category_id - 1, *shares)
 
 
 class YoloExport(Export):

@@ -60,7 +60,7 @@ def from_segments(ids: IdMap, segments: Iterable[Segment], things: Container[int
 
 
 def from_boxes(objects: Iterable[Instance]) -> Labels:
-    return Labels(objects=tuple(found for found in objects if found.category_id not in NO_CLASS))
+    return Labels(objects=tuple([found for found in objects if found.category_id not in NO_CLASS]))
 
 
 def from_instances(objects: Sequence[Instance], size: Size) -> Labels:

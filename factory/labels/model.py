@@ -58,8 +58,10 @@ class Mask:
         return slice(self.top, self.top + height), slice(self.left, self.left + width)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Instance:
+    """Never changed once made. It is not frozen, since that makes building one four times slower."""
+
     category_id: int
     bbox: Box
     area: float

@@ -55,6 +55,10 @@ def own_settings(settings: TranslatorSettings) -> dict[str, Any]:
     return {name: value for name, value in asdict(settings).items() if name not in ("weights", "refit")}
 
 
+def fitted_settings(settings: TranslatorSettings) -> dict[str, Any]:
+    return {name: value for name, value in own_settings(settings).items() if name not in settings.after_fit}
+
+
 def learns(settings: TranslatorSettings, *, has_target: bool) -> bool:
     return settings.learns_from == "source" or (has_target and settings.learns_from != "nothing")
 
@@ -96,7 +100,7 @@ class Fit:
         scale = recipe.geometry.short_side, recipe.geometry.size
         reading = [getattr(recipe.source, name) for name in recipe.source.fit_keys]
         key = digest(
-            versions.FITS, own_settings(recipe.translator), recipe.seed, scale, camera(recipe), *reading
+            versions.FITS, fitted_settings(recipe.translator), recipe.seed, scale, camera(recipe), *reading
         )
         self.folder = work / f"fits/{key}"
         frames, self.data = training_frames(recipe, source, target)
@@ -178,5 +182,5 @@ class TranslatorJob:
         )
         if rank() == 0:
             save_tensors(
-                self.folder / WEIGHTS, translator.state_dict(), {"translator": own_settings(settings)}
+                self.folder / WEIGHTS, translator.state_dict(), {"translator": fitted_settings(settings)}
             )

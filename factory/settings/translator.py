@@ -14,6 +14,7 @@ class TranslatorSettings:
 
     learns_from: ClassVar[Learning] = "nothing"
     reads: ClassVar[tuple[str, ...]] = ("images", "mesh")  # the kinds of source that it takes
+    after_fit: ClassVar[tuple[str, ...]] = ()  # the keys that change rows, but not what is learnt
 
     preset: str = key("fast", "Which generator. Each preset adds keys of its own.")
     weights: str | None = key(None, "A fitted translator's safetensors file, used instead of fitting one.")

@@ -67,13 +67,13 @@ class InstanceParser(Parser):
 
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
         listed = parse_annotations(raw.annotations, list[Annotation])
-        for box in (each.bbox for each in listed if each.bbox and len(each.bbox) == 4):
-            if max(box) <= 1 and 0 < box[2] < 1 and 0 < box[3] < 1:
+        for each in listed:
+            if (box := each.bbox) and len(box) == 4 and 0 < box[2] < 1 and 0 < box[3] < 1 and max(box) <= 1:
                 raise Reject("bad_annotation", f"the bbox {box} is in fractions; give it in pixels")
         return self.parse_objects(listed, raw, class_ids)
 
     def parse_objects(self, listed: list[Annotation], raw: RawLabels, class_ids: Container[str]) -> Parsed:
-        shapes = (each.segmentation for each in listed)
+        shapes = [each.segmentation for each in listed if each.segmentation]
         sizes = {shape.size[::-1] for shape in shapes if isinstance(shape, _RunLengths) and shape.size}
         size = raw.checked(raw.claimed or min(sizes, default=raw.sizes[0]))
         for other in sizes:
@@ -97,11 +97,11 @@ class InstanceParser(Parser):
         mask = _mask(listed, size) if listed.segmentation else None
         box, share = None, 1.0
         if listed.bbox:
-            if len(listed.bbox) != 4 or not all(map(math.isfinite, listed.bbox)):
+            if len(listed.bbox) != 4 or not math.isfinite(sum(listed.bbox)):
                 raise Reject("bad_annotation", f"the bbox {listed.bbox} is not x, y, width and height")
             x, y, width, height = listed.bbox
-            box = clip_box((x, y, width, height), size)
-            if box and box != (x, y, width, height):
+            box = clip_box(whole := (x, y, width, height), size)
+            if box and box != whole:
                 raw.notes["box_clipped"] += 1
                 share = box[2] * box[3] / (width * height)
         box = box or (mask.bbox if mask else None)
