@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from factory.labels.model import Instance, Panoptic
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(slots=True, eq=False, kw_only=True)
 class Detection(Instance):
     score: float
 
