@@ -96,4 +96,6 @@ def _target(recipe: Recipe) -> Source | None:
     """Someone who was handed the release does not have its target frames."""
     if recipe.target.path is None or not locate(recipe.target.path).exists():
         return None
-    return open_source(recipe.target, recipe.classes, role="target", labelled=False)
+    return open_source(
+        recipe.target, recipe.classes, role="target", labelled=False, colour=recipe.source.colour_target
+    )

@@ -44,6 +44,8 @@ class Labelling:
     def __init__(self, recipe: Recipe, source: Source, target: Source | None, work: Location) -> None:
         if target is None or not source.kinds:
             raise InputError("target.label needs a labelled source, and the frames to label in target.path")
+        if recipe.source.kind not in ("images", "mesh"):
+            raise InputError(f"target.label is for thermal frames, not `{recipe.source.kind}`; remove it")
         self.recipe, self.source, self.target, self.work = recipe, source, target, work
         items = identify(split_or_all(target, "train"), "target")
         column = items.schema.get_field_index("release_split")
@@ -76,9 +78,10 @@ class Labelling:
             )
         ignore_id = ignore_id_for(source.categories)
         made_by = teachers.hash, teachers.thresholds.read().decode()
+        reader = replace(target.reader, columns=source.reader.columns)  # a release has one schema
         return Production(
             items=self.items,
-            reader=target.reader,
+            reader=reader,
             build=partial(teachers.producer, recipe),
             settings=digest(
                 versions.ROWS, target.reader.fingerprint, ignore_id, made_by, recipe.seed, recipe.geometry

@@ -89,7 +89,7 @@ def open_source(
 
     ids = sorted({(found.name, table.scene[found], table.published[found]) for found in table.scene})
     decisive = (ids, table.names, sorted(table.things), filters.drop_empty, settings.label_frame)
-    fingerprint = digest(repr(decisive).encode())
+    fingerprint = digest(repr(decisive).encode(), *(f"{c.name} {c.type}".encode() for c in first.columns))
     kinds = [index.kinds for index in indexes.values()]
     credits = {key: value for index in indexes.values() for key, value in index.credits.items()}
     if role == "source" and (documents := read_documents(locate(str(settings.path)))):
