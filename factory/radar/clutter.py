@@ -69,9 +69,11 @@ def _blocks(frame: Frame, counted: Flags) -> tuple[Floats, Floats, Floats]:
 def _medians(frame: Frame, blocks: Floats) -> Floats:
     """Infinite blocks are passed over."""
     rows, columns = MEDIAN_WINDOW[frame.polar]
-    # Repeating the edge keeps the median of a slope on that slope.
-    blocks = np.pad(blocks, ((rows // 2,) * 2, (0, 0)), "wrap" if frame.polar else "edge")
-    windows = sliding_window_view(np.pad(blocks, ((0, 0), (columns // 2,) * 2), "edge"), (rows, columns))
+    if frame.polar:  # repeating the first range cell keeps the median on the clutter's steep slope
+        blocks = np.pad(np.pad(blocks, ((rows // 2,), (0,)), "wrap"), ((0,), (columns // 2,)), "edge")
+    else:
+        blocks = np.pad(blocks, ((rows // 2,), (columns // 2,)), constant_values=np.inf)
+    windows = sliding_window_view(blocks, (rows, columns))
     ordered = np.sort(windows.reshape(*windows.shape[:2], -1))
     return np.take_along_axis(ordered, np.isfinite(ordered).sum(2, keepdims=True) // 2, 2)[..., 0]
 

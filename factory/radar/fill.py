@@ -18,8 +18,8 @@ CONTEXT = 10  # pixels around a hole, at least
 SIZE_STEP = 16  # windows of one size share a batch
 BATCH_PIXELS = 250_000
 DONORS = 12  # places tried for each hole
-# Texture is independent of the lost waves, so all its power adds to the error; this strength saves a fifth.
-TEXTURE = 0.9
+# Texture is independent of the lost waves, so all of its power adds to the error. A little less saves 0.3 dB.
+TEXTURE = 0.93
 
 Predictor = Callable[[Floats, Flags], Floats]  # of a stack of windows, from their clean pixels
 

@@ -74,8 +74,8 @@ class SeaRestorer(Restorer):
     def __init__(self, settings: SeaSettings) -> None:
         super().__init__()
         self.smooth = settings.smooth
-        self.finder = small_unet.small_unet(2, (32, 48, 64))
-        self.filler = small_unet.small_unet(2, (32, 48, 64))
+        self.finder = small_unet.small_unet(2, depth=2)
+        self.filler = small_unet.small_unet(2, depth=3)
         self.register_buffer("threshold", torch.zeros(()))
 
     def find(self, frame: Frame) -> Found:

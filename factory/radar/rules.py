@@ -39,14 +39,17 @@ def by_contrast(frame: Frame, excess: Floats) -> Found:
 def _regions(frame: Frame, excess: Floats) -> Flags:
     """Wide areas that are bright throughout and have an edge, which clutter near the antenna has not."""
     excess = excess.clip(-2, 2)  # so that a few strong waves do not add up to one
-    wide = frame.means(excess, 21, 21)
+    wide = frame.means(excess, *((11, 45) if frame.polar else (21, 21)))  # shadows are long in range
     low, middle = np.quantile(wide[frame.sea][::13], (0.16, 0.5))
-    least = min(max(LEAST_EXCESS, 5 * (middle - low)), 1.6)  # more in a long swell
+    least = min(max(LEAST_EXCESS, 4 * (middle - low)), 1.6)  # more in a long swell
     cores = (wide > least) & frame.sea
     regions = np.zeros_like(cores)
     if not cores.any():
         return regions
-    bright = (frame.means(excess, 9, 9) > least) & frame.grown(cores, 10) | cores
+    half_height = 0.55 * cv2.dilate(wide, np.ones((21, 21), np.uint8))  # where a blurred edge truly lies
+    bright = (frame.means(excess, 9, 9) > half_height) & frame.grown(cores, 10) | (
+        cores & (wide > half_height)
+    )
     bright = frame.shrunk(frame.grown(bright, 4), 4) & frame.sea
     inner = bright & ~frame.shrunk(bright, RIM)
     outer = frame.grown(bright, RIM) & ~bright & frame.sea

@@ -34,7 +34,7 @@ MOST_FRAMES, MOST_PIXELS = 32, 12_000_000  # that are studied in depth
 GRID = 4  # pixels between the places that windows are drawn around
 SIDE, BATCH, RATE, WARM_UP = 48, 8, 3e-3, 50
 # The finder also sees frames with these shares of their pixels saturated, as at a higher gain.
-SATURATED = (0.0, 0.0, 0.02, 0.1)
+SATURATED = (0.0, 0.0, 0.04, 0.1)
 BRIGHTNESS = (2.5, 7.0)  # of most implants, in standard deviations
 # A clean sea must not lower the finder's threshold to nonsense, nor a crowded one raise it above its ships.
 THRESHOLDS = (-2.5, 1.5)
