@@ -5,7 +5,7 @@ import numpy as np
 
 from factory.radar.frame import Flags, Floats
 
-OBJECT_WIDTHS = (2.5, 20.0)  # pixels
+OBJECT_WIDTHS = (2.2, 20.0)  # pixels
 HOLE_WIDTHS = (3.5, 11.0)
 
 

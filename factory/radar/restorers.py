@@ -80,7 +80,8 @@ class SeaRestorer(Restorer):
 
     def find(self, frame: Frame) -> Found:
         obvious, logits = self.examine(frame)
-        return Found((obvious.objects | (logits > self.threshold.item())) & ~obvious.failed, obvious.failed)
+        objects = frame.grown(frame.shrunk(logits > self.threshold.item(), 1), 1)  # a speck is no object
+        return Found((obvious.objects | objects) & frame.sea & ~obvious.failed, obvious.failed)
 
     def examine(self, frame: Frame) -> tuple[Found, Floats]:
         """What the rules find, and the finder's logits elsewhere at sea."""

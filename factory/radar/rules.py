@@ -9,7 +9,7 @@ from factory.errors import InputError
 from factory.radar.frame import Flags, Floats, Frame
 from factory.settings.radar import Thresholds
 
-LEAST_REGION = 900  # pixels; anything smaller is an object
+LEAST_REGION = 700  # pixels; anything smaller is an object
 LEAST_EXCESS = 0.8  # of a region over the sea, in standard deviations
 RIM = 7  # pixels on either side of a region's outline
 STREAK = 31  # range cells
@@ -28,12 +28,8 @@ class Found(NamedTuple):
 def by_contrast(frame: Frame, excess: Floats) -> Found:
     """Only what no wave explains. `excess` is the echo above the sea's level, in standard deviations."""
     solid = frame.grown(frame.shrunk((excess > 3) & frame.sea, 3), 5)
-    regions = _regions(frame, excess)
-    objects = (solid | _streaks(frame, excess)) & frame.sea
-    failed = np.zeros_like(regions)
-    for spots in frame.each_blob(regions):
-        (failed if len(spots[0]) >= LEAST_REGION else objects)[spots] = True
-    return Found(objects & ~failed, failed)
+    failed = _regions(frame, excess)
+    return Found((solid | _streaks(frame, excess)) & frame.sea & ~failed, failed)
 
 
 def _regions(frame: Frame, excess: Floats) -> Flags:
@@ -50,12 +46,16 @@ def _regions(frame: Frame, excess: Floats) -> Flags:
     bright = (frame.means(excess, 9, 9) > half_height) & frame.grown(cores, 10) | (
         cores & (wide > half_height)
     )
-    bright = frame.shrunk(frame.grown(bright, 4), 4) & frame.sea
+    bright = frame.grown(frame.shrunk(frame.grown(bright, 3), 5), 2) & frame.sea  # without gaps or crumbs
     inner = bright & ~frame.shrunk(bright, RIM)
     outer = frame.grown(bright, RIM) & ~bright & frame.sea
     for spots in frame.each_blob(bright | outer):
         inside, outside = (excess[spots][rim[spots]] for rim in (inner, outer))
-        if inside.size and outside.size and inside.mean() - outside.mean() > least:
+        if (
+            np.count_nonzero(bright[spots]) >= LEAST_REGION
+            and outside.size
+            and inside.mean() - outside.mean() > least
+        ):
             regions[spots] = bright[spots]
     return frame.grown(regions, 2) & frame.sea
 

@@ -135,20 +135,22 @@ class SeaMethod(RestorerMethod):
 
     def _implants(self, rng: np.random.Generator) -> Batch:
         excess, ceiling, clean = np.stack([_any(self.backgrounds, rng) for _ in range(BATCH)], 1)
-        objects = np.zeros(excess.shape, bool)
-        for window, marked in zip(excess, objects, strict=True):
+        objects = np.zeros_like(excess)
+        for window, weights in zip(excess, objects, strict=True):
             level, spread = window.mean(), max(window.std(), 0.7)
-            for _ in range(rng.integers(3)):
+            for _ in range(rng.integers(4)):
                 shape = echo_shape(SIDE, rng)
                 height = spread * (rng.uniform(*BRIGHTNESS) if rng.random() < 0.9 else rng.uniform(7, 30))
                 # An object's echo adds to the sea's, or hides it.
                 window += shape * (height if rng.random() < 0.7 else height + level - window)
-                marked |= binary_dilation(shape > 0.3)
+                marked = binary_dilation(shape > 0.3)
+                # Small objects matter as much as large ones, though they have few pixels.
+                weights[marked] = np.clip(80 / max(marked.sum(), 1), 1, 5)
         planes = finder_planes(np.minimum(excess, ceiling) * clean, (excess >= ceiling) & (clean > 0))
         return {
             "planes": as_input(planes),
-            "wanted": torch.tensor(objects * clean),
-            "counted": torch.tensor(clean),
+            "wanted": torch.tensor(objects > 0).float(),
+            "counted": torch.tensor(clean * objects.clip(min=1)),
         }
 
     def _finder_losses(self, batch: Batch) -> dict[str, Tensor]:
