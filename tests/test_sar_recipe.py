@@ -37,7 +37,7 @@ def test_the_structure_terms_prefer_a_translation_that_stays_in_place():
     radar = torch.from_numpy(shown(backscatter(128, 128)))[None, None] / 127.5 - 1
     kept = (radar + 1).square().expand(1, 3, -1, -1)
     in_place, shifted = structure_terms(radar, kept), structure_terms(radar, kept.roll(8, 3))
-    assert all(in_place[name] < shifted[name] - 0.1 for name in in_place)
+    assert all(in_place[name] < shifted[name] - 0.1 for name in ("edges", "roughness", "peaks"))
     assert structure_terms(radar, -radar.expand(1, 3, -1, -1))["edges"] < 1e-4
 
 

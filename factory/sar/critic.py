@@ -15,6 +15,7 @@ from factory.models.mixed_precision import has_bfloat16
 BACKBONE = "resnet18.tv_in1k"
 WIDTHS = (3, 64, 128, 256)  # of the pixels, then of its first three stages
 HEAD_WIDTH = 64
+GAIN, OFFSET = 2.2, 0.2  # from -1..1 to the range that it was trained on
 
 
 class Features(nn.Module):
@@ -40,6 +41,10 @@ class Features(nn.Module):
         self.gains = nn.ParameterList(torch.ones(width, 1, 1) for width in WIDTHS)
         self.requires_grad_(False).to(memory_format=torch.channels_last)
 
+    @property
+    def mean_colour(self) -> Tensor:
+        return (self.means[0].flatten() - OFFSET) / GAIN
+
     @torch.no_grad()
     def calibrate(self, real: Tensor) -> None:
         for features, mean, gain in zip(self(real), self.means, self.gains, strict=True):
@@ -48,7 +53,7 @@ class Features(nn.Module):
             gain.copy_(1 / (deviation[0] + 0.1 * deviation.mean() + 1e-3))  # some channels never fire
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        maps = [(2.2 * images + 0.2).contiguous(memory_format=torch.channels_last)]  # ImageNet's range
+        maps = [(GAIN * images + OFFSET).contiguous(memory_format=torch.channels_last)]
         with torch.autocast(images.device.type, torch.bfloat16, enabled=has_bfloat16(images.device)):
             for stage in self.stages:
                 maps.append(stage(maps[-1]))

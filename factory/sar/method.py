@@ -49,9 +49,8 @@ class SarFastMethod(Method):
         self.features, self.critic = Features(settings.backbone_weights), Critic()
 
     def start(self, rng: np.random.Generator) -> None:
-        real = self.optical(CALIBRATION, JUDGED, rng).to(self.translator.device)
-        self.features.calibrate(real)
-        self.translator.network.start_from(real.mean((0, 2, 3)))
+        self.features.calibrate(self.optical(CALIBRATION, JUDGED, rng).to(self.translator.device))
+        self.translator.network.fade(self.features.mean_colour, 0)
 
     def phases(self) -> list[Phase]:
         rate = self.settings.learning_rate
@@ -74,8 +73,7 @@ class SarFastMethod(Method):
         return {
             "inputs": self.inputs(BATCH, SIDE, rng),
             "real": self.optical(BATCH, JUDGED, rng),
-            # Half of the parts touch each axis' ends, or the image's border would never be judged.
-            "corner": (rng.integers(2 * STRIDE, size=2) - STRIDE // 2).clip(0, STRIDE).tolist(),
+            "corner": rng.integers(SIDE - JUDGED, size=2, endpoint=True).tolist(),
             "mirrored": [axis for axis in (2, 3) if rng.random() < 0.5],
         }
 
@@ -111,6 +109,8 @@ class SarFastMethod(Method):
         )
 
     def finish(self, rng: np.random.Generator) -> SarFast:
+        if not self.settings.paired:  # a bold guess is further from the truth than a mild one
+            self.translator.network.fade(self.features.mean_colour, self.settings.contrast)
         return self.translator
 
 

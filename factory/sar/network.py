@@ -43,11 +43,11 @@ class UNet(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     @torch.no_grad()
-    def start_from(self, colour: Tensor) -> None:
-        """Make it paint this colour everywhere."""
+    def fade(self, colour: Tensor, share: float) -> None:
+        """From now on it keeps only this share of each pixel's distance from `colour`."""
         weight, bias = self.head.parameters()
-        weight.zero_()
-        bias.copy_(colour.repeat_interleave(4))
+        weight.mul_(share)
+        bias.lerp_(colour.repeat_interleave(4), 1 - share)
 
     def forward(self, radar: Tensor) -> Tensor:
         with torch.autocast(radar.device.type, torch.bfloat16, enabled=has_bfloat16(radar.device)):

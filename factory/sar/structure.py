@@ -1,7 +1,4 @@
-"""What ties a translation to its SAR image when there are no pairs.
-
-Each term is one minus a correlation, so none of them asks for a colour or a contrast.
-"""
+"""What ties a translation to its SAR image when there are no pairs. No term asks for a colour."""
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -24,6 +21,7 @@ def structure_terms(radar: Tensor, colours: Tensor) -> dict[str, Tensor]:
 
 
 def _disagreement(first: Tensor, second: Tensor) -> Tensor:
+    """One minus their correlation within each window."""
     first, second = (maps.flatten(1) - maps.flatten(1).mean(1, keepdim=True) for maps in (first, second))
     return 1 - F.cosine_similarity(first, second, eps=1e-2).mean()
 

@@ -60,11 +60,12 @@ class SarFast(Colouriser):
 
     def _block(self, radar: NDArray[np.uint8], rows: slice, columns: slice) -> Tensor:
         y, x = widened(rows, REACH, radar.shape[0]), widened(columns, REACH, radar.shape[1])
-        padded = np.pad(radar[y, x], [(0, -side % STRIDE) for side in radar[y, x].shape], mode="reflect")
-        colours = self.network(torch.from_numpy(padded).to(self.device)[None, None] / 127.5 - 1)[0]
-        return colours[
-            :, rows.start - y.start : rows.stop - y.start, columns.start - x.start : columns.stop - x.start
-        ]
+        # A mirrored rim keeps the layers' zero padding from drawing a line along the scene's edge.
+        rim = [(STRIDE, STRIDE + -side % STRIDE) for side in radar[y, x].shape]
+        padded = torch.from_numpy(np.pad(radar[y, x], rim, mode="reflect")).to(self.device)
+        colours = self.network(padded[None, None] / 127.5 - 1)[0]
+        top, left = STRIDE + rows.start - y.start, STRIDE + columns.start - x.start
+        return colours[:, top : top + rows.stop - rows.start, left : left + columns.stop - columns.start]
 
 
 class MsCycleGan(Colouriser):

@@ -58,6 +58,9 @@ class SarFastSettings(TranslatorSettings):
 
     preset: str = key("sar_fast", "A small U-Net, judged on the features of a frozen network.")
     paired: bool = key(False, "Whether `source` and `target` images of one name are registered pairs.")
+    contrast: float = key(
+        0.75, "Without `paired`, the share of `target`'s contrast that the guessed colours get.", gt=0, le=1
+    )
     steps: int = key(3000, "Training steps.", ge=1)
     learning_rate: float = key(1e-3, "Adam's rate, which falls to 0 over the second half.", gt=0)
     loss: SarFastLoss = key(SarFastLoss, "The weights of the loss terms.")
