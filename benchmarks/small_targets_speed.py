@@ -32,7 +32,8 @@ class PlainMSHNet(torch.nn.Module):
         skips = [self._stage(parts.encoder[0], parts.stem((gray / 255 - mean) / deviation))]
         for stage in parts.encoder[1:]:
             skips.append(self._stage(stage, F.max_pool2d(skips[-1], 2)))
-        x, maps = skips.pop(), []
+        x = skips.pop()
+        maps: list[Tensor] = []
         for stage, head in zip(parts.decoder[::-1], parts.heads.heads[::-1], strict=True):
             x = F.interpolate(x, scale_factor=2, mode="bilinear", align_corners=True)
             x = self._stage(stage, torch.cat([skips.pop(), x], 1))

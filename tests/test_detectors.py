@@ -239,7 +239,8 @@ def test_results_are_read_by_pycocotools_and_drawn_in_place(preset):
 def test_the_labels_choose_the_preset(kinds, preset):
     resolved = resolve(DetectorSettings(steps=7, pretrained=False), kinds)
     assert (resolved.preset, resolved.steps, resolved.pretrained) == (preset, 7, False)
-    assert [name for name, value in vars(resolved).items() if value is None] == ["backbone_weights"]
+    stored = ["preset", "steps", "batch", "short_side", "backbone", "pretrained", "backbone_weights", "rate"]
+    assert list(resolved.decisive()) == stored  # any other key would have kept detectors trained again
 
 
 def test_resnet50_trains_for_twelve_epochs():

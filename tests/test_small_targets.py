@@ -148,13 +148,14 @@ def test_an_unlabelled_target_is_erased_and_a_bright_edge_is_not(folder):
     assert np.array_equal(made.image[distance > 5], sample.image[distance > 5])
 
 
-def test_a_deep_frame_keeps_its_counts(folder):
+def test_a_deep_frame_keeps_its_counts_and_dead_pixels_do_not_set_its_scale(folder):
     deep = sky(0)[0].astype(np.uint16) * 9 + 7000
+    deep[3, 3], deep[70, 90] = 0, 65535
     cv2.imwrite(str(folder / "images/sky 0.png"), deep)
     (made,) = variants(read(folder)[0])
     assert made.image.dtype == np.uint16
     assert (made.image == deep).mean() > 0.7
-    assert all(made.image[o.mask.window].max() > deep[o.mask.window].min() + 100 for o in made.labels.objects)
+    assert 200 < (made.image - deep.astype(int)).max() < 5000
 
 
 def test_implants_take_after_the_labelled_targets(folder):

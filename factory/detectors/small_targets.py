@@ -61,7 +61,7 @@ class SmallTargetDetector(Detector):
 
     @torch.inference_mode()
     def predict(self, image: NDArray[np.uint8], zoom: float = 1.0) -> Prediction:
-        seen = gray_levels(self._seen(image, zoom).image)
+        seen = gray_levels(self._seen(image, zoom).image)[0].clip(0, 255)
         frame = torch.tensor(seen, dtype=torch.float32, device=next(self.parameters()).device)
         if self.published:  # its gates pool over all that it sees, so tiles are as large as it trained on
             found = by_tiles(self.chances, frame, self.window)

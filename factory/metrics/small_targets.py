@@ -45,10 +45,10 @@ class SmallTargetMetric(Metric):
         self.hits += _by_size(areas, hits)
         self.unions += _by_size(np.where(areas > 0, areas, unions), unions)
 
-        areas, centres = _components(true)
+        sizes, centres = _components(true)
         found, false = _match(centres, predicted)
-        self.targets += _by_size(areas, np.ones_like(areas))
-        self.found += _by_size(areas, found)
+        self.targets += _by_size(sizes, np.ones_like(sizes))
+        self.found += _by_size(sizes, found)
         self.false += _by_size(false, false)
         if prediction.probabilities is not None:
             for point, threshold in zip(self.roc, ROC_THRESHOLDS, strict=True):
@@ -80,7 +80,7 @@ class SmallTargetMetric(Metric):
 def confident_regions(chances: NDArray[np.float32], threshold: float) -> NDArray[np.bool_]:
     """A threshold above a half drops whole regions, those that never reach it, and shrinks none."""
     count, regions = cv2.connectedComponents((chances > min(threshold, 0.5)).view(np.uint8), connectivity=8)
-    return np.asarray((np.bincount(regions[chances > threshold], minlength=count) > 0)[regions])
+    return np.take(np.bincount(regions[chances > threshold], minlength=count) > 0, regions.astype(np.intp))
 
 
 def _match(
@@ -101,5 +101,5 @@ def _components(pixels: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[n
     return np.asarray(stats[1:, cv2.CC_STAT_AREA], np.int32), np.asarray(centres[1:], np.float64)
 
 
-def _by_size(areas: NDArray[np.integer], amounts: NDArray[np.integer | np.bool_]) -> NDArray[np.floating]:
+def _by_size(areas: NDArray[np.integer], amounts: NDArray[np.integer | np.bool_]) -> NDArray[np.intp]:
     return np.bincount(np.searchsorted(SIZE_LIMITS, areas), amounts, len(SIZE_NAMES))

@@ -26,14 +26,15 @@ class MSHNet(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         mean, deviation = images.new_tensor([IMAGENET_MEAN, IMAGENET_DEVIATION])
         colours = ((images[:, 0, ..., None] / 255 - mean) / deviation).permute(0, 3, 1, 2)
-        features, levels = self.stem(colours), []
+        features = self.stem(colours)
+        levels: list[Tensor] = []
         for stage in self.encoder:
             features = stage(F.max_pool2d(features, 2) if levels else features)
             levels.append(features)
         for level in reversed(range(len(self.decoder))):
             below = F.interpolate(levels[level + 1], scale_factor=2, mode="bilinear", align_corners=True)
             levels[level] = self.decoder[level](torch.cat([levels[level], below], 1))
-        return self.heads(levels)  # type: ignore[no-any-return]
+        return self.heads(levels)
 
 
 class GatedBlock(nn.Module):

@@ -29,14 +29,15 @@ class Spotter(nn.Module):
             nn.init.constant_(head.bias, BACKGROUND_PRIOR)  # type: ignore[arg-type]
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        features, levels = _contrasts(images), []
+        features = _contrasts(images)
+        levels: list[Tensor] = []
         for stage in self.encoder:
             features = stage(F.max_pool2d(features, 2) if levels else features)
             levels.append(features)
         for level in reversed(range(len(self.decoder))):
             below = F.interpolate(self.narrow[level](levels[level + 1]), scale_factor=2)
             levels[level] = self.decoder[level](levels[level] + below)
-        return self.heads(levels)  # type: ignore[no-any-return]
+        return self.heads(levels)
 
 
 def _layer(before: int, width: int) -> nn.Module:

@@ -18,7 +18,7 @@ from factory.sample import Sample
 from factory.seeds import generator
 from factory.settings.small_targets import ImplantSettings
 from factory.small_targets.erase import erase, find_spots
-from factory.small_targets.levels import gray_levels, level_size
+from factory.small_targets.levels import gray_levels
 from factory.small_targets.measure import Look, around, diameter, surroundings
 from factory.small_targets.shapes import SPOT_WIDTH, render
 from factory.translators.base import Maker
@@ -53,8 +53,8 @@ class Implanter(Maker):
         if sample.split != "train":
             yield sample
             return
-        image, unit = sample.image, level_size(sample.image)
-        original = gray_levels(image)
+        image = sample.image
+        original, unit = gray_levels(image)
         background, erased = original, 0
         if sample.labels.semantic is None:
             spots = find_spots(original, self.settings.erase_above)

@@ -2,16 +2,22 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-
-def level_size(image: NDArray[Any]) -> float:
-    """How many of the frame's own units make one gray level: a deep frame's range spans at most 255."""
-    return 1.0 if image.dtype == np.uint8 else max(1.0, float(np.ptp(image)) / 255)
+MOST_OUTLYING = 4  # a frame's range counts up to this many times the range without its lone pixels
 
 
-def gray_levels(image: NDArray[Any]) -> NDArray[np.float32]:
-    """From 0 to 255. A stretch between percentiles would clip the targets, which are the rarest pixels."""
-    shifted = image if image.dtype == np.uint8 else image - image.min()
-    return np.divide(shifted, level_size(image), dtype=np.float32)
+def gray_levels(image: NDArray[Any]) -> tuple[NDArray[np.float32], float]:
+    """The frame on a scale of 0 to 255, and how many of its own units make one level.
+
+    A stretch between percentiles would clip the targets, which are the rarest pixels, and one between the
+    extremes would let a dead pixel flatten the frame. Such pixels fall outside the scale.
+    """
+    levels = image.astype(np.float32)
+    if image.dtype == np.uint8:
+        return levels, 1.0
+    low, high = cv2.minMaxLoc(cv2.medianBlur(levels, 3))[:2]
+    unit = max(1.0, min(float(levels.max()) - low, MOST_OUTLYING * (high - low)) / 255)
+    return (levels - np.float32(low)) / np.float32(unit), unit

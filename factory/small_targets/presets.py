@@ -27,7 +27,7 @@ class ImplantMethod(Method):
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
         frame = self.source[step * len(self.source) // self.steps]
-        levels = gray_levels(frame.image)
+        levels = gray_levels(frame.image)[0]
         looks = (look_of(levels, found.mask) for found in frame.labels.objects if found.mask)
         free = (row for row in self.implanter.looks if not row[0])
         for look, row in zip((look for look in looks if look.contrast > 0), free, strict=False):

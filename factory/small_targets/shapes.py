@@ -38,8 +38,9 @@ def render(look: Look, psf: float, rng: np.random.Generator) -> NDArray[np.float
     if rng.random() < SATURATED:
         profile = np.minimum(profile, rng.uniform(0.5, 0.9) * profile.max())
     if rng.random() < SHARPENED:
-        profile -= rng.uniform(0.2, 0.6) * cv2.GaussianBlur(
-            profile, (0, 0), rng.uniform(1, 2), borderType=cv2.BORDER_CONSTANT
+        strength, reach = rng.uniform(0.2, 0.6), rng.uniform(1, 2)
+        profile = profile - strength * cv2.GaussianBlur(
+            profile, (0, 0), reach, borderType=cv2.BORDER_CONSTANT
         )
     return np.asarray(profile / profile.max(), np.float32)
 

@@ -35,11 +35,10 @@ class Scene:
         implanted = np.zeros(len(centres), bool)
         for found in frame.labels.objects:
             if found.mask and found.facts.get("implanted"):
-                implanted[blobs[found.mask.window][found.mask.pixels]] = True
+                implanted[blobs[found.mask.window][found.mask.pixels].astype(int)] = True
 
-        gray = gray_levels(frame.image)
-        spots = cv2.GaussianBlur(gray, (5, 5), 0.8)
-        spots -= cv2.morphologyEx(spots, cv2.MORPH_OPEN, np.ones((9, 9)))
+        gray = gray_levels(frame.image)[0].clip(0, 255)
+        spots = cv2.morphologyEx(cv2.GaussianBlur(gray, (5, 5), 0.8), cv2.MORPH_TOPHAT, np.ones((9, 9)))
         clutter = strongest_peaks(spots, truth, CLUTTER_POINTS)
         real, made = centres[1:][~implanted[1:]], centres[1:][implanted[1:]]
         return Scene(
@@ -75,6 +74,11 @@ def aimed_window(scene: Scene, aim: NDArray[Any], side: int, rng: np.random.Gene
     extent = np.minimum(np.rint(side / zoom), size).astype(int)
     corner = (aim + extent * rng.uniform(-0.85, -0.15, 2)).clip(0, size - extent).astype(int)
     image, truth = scene.square(corner, extent, side)
+    # Taught as targets, those that the window cuts would turn clutter on a frame's edge into alarms.
+    blobs = cv2.connectedComponents((truth > 0).view(np.uint8))[1]
+    rim = np.concatenate([blobs[0], blobs[-1], blobs[:, 0], blobs[:, -1]])
+    if rim.any():
+        truth[np.isin(blobs, rim[rim > 0])] = -1
     mean, gain, offset = image.mean(), MAX_GAIN ** rng.uniform(-1, 1), rng.uniform(-30, 30)
     image = (image - mean) * gain + mean + offset
     if rng.random() < 0.3:
