@@ -48,7 +48,7 @@ class SarFastLoss:
     edges: float = key(0.15, "Without `paired`, weight of keeping the input's edges in place.", ge=0)
     roughness: float = key(0.25, "Without `paired`, weight of giving stronger echoes more texture.", ge=0)
     peaks: float = key(0.1, "Without `paired`, weight of keeping point targets, such as ships, bright.", ge=0)
-    supervised: float = key(12.0, "With `paired`, weight of the error against the registered image.", ge=0)
+    supervised: float = key(14.0, "With `paired`, weight of the error against the registered image.", ge=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,7 @@ class SarFastSettings(TranslatorSettings):
     contrast: float = key(
         0.75, "Without `paired`, the share of `target`'s contrast that the guessed colours get.", gt=0, le=1
     )
-    steps: int = key(3000, "Training steps.", ge=1)
+    steps: int = key(2500, "Training steps.", ge=1)
     learning_rate: float = key(1e-3, "Adam's rate, which falls to 0 over the second half.", gt=0)
     loss: SarFastLoss = key(SarFastLoss, "The weights of the loss terms.")
     backbone_weights: str | None = key(
