@@ -54,16 +54,19 @@ class Pose(NamedTuple):
         return (ahead + right * u) + down * v[:, None]
 
 
-def sample_pose(settings: CameraSettings, sight: NDArray[np.float64], rng: np.random.Generator) -> Pose:
-    """A camera that has the point somewhere in its view."""
+def sample_pose(settings: CameraSettings, rng: np.random.Generator) -> Pose:
+    """A camera above the origin."""
     altitude = math.exp(rng.uniform(*np.log(sorted(settings.altitude))))
     pitch, fov = rng.uniform(*sorted(settings.pitch)), rng.uniform(*sorted(settings.fov))
-    pose = Pose(0, 0, 0, rng.uniform(0, 360), pitch, 0, fov)
-    offset = rng.uniform(-0.45, 0.45, 2) * settings.size / pose.focal_length(settings.size[0])
-    ray = np.r_[offset, 1] @ pose.axes
+    return Pose(0, 0, altitude, rng.uniform(0, 360), pitch, 0, fov)
+
+
+def aimed(pose: Pose, size: Size, sight: NDArray[np.float64], rng: np.random.Generator) -> Pose:
+    """The same camera, as far above `sight` as it was above the origin, with that point in its view."""
+    ray = np.r_[rng.uniform(-0.45, 0.45, 2) * size / pose.focal_length(size[0]), 1] @ pose.axes
     if ray[2] > pose.axes[2, 2] / 2:  # towards the horizon the camera would be ever further off
         ray = pose.axes[2]
-    return pose.at(sight + ray * altitude / ray[2])
+    return pose.at(sight + ray * pose.z / ray[2])
 
 
 def read_poses(file: Location, fov: float) -> dict[str, list[Pose]]:
@@ -101,7 +104,7 @@ def read_poses(file: Location, fov: float) -> dict[str, list[Pose]]:
 
 @dataclass(frozen=True)
 class Camera(Placed):
-    """A point p of the mesh file is seen at (fx u / w + cx, fy v / w + cy), with uvw = rotation (p - position)."""
+    """A point p is seen at (fx u/w + cx, fy v/w + cy), where uvw = rotation (p - position)."""
 
     position: list[float]
     rotation: list[list[float]]

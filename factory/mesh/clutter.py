@@ -40,6 +40,15 @@ def _leaves(rng: Generator, tips: NDArray[np.float64], reach: float, each: int) 
     return Shape.of(corners, Surface.LEAF, tone)
 
 
+def imprint(rng: Generator) -> Shape:
+    """The cool patch that a parked car leaves behind."""
+    x, y = np.meshgrid(np.linspace(-1, 1, 25), np.linspace(-1, 1, 13))
+    flat = sheet(np.dstack([2.5 * x, 1.2 * y, 0.04 + 0 * x]), Surface.ASPHALT)
+    reach = np.linalg.norm(flat.triangles.mean(axis=1)[:, :2] / (2.5, 1.2), 4, axis=1)
+    tone = -rng.uniform(0.7, 2.5) * np.clip((1 - reach) / 0.5, 0, 1)
+    return Shape.of(flat.triangles[reach < 1], Surface.ASPHALT, tone[reach < 1])
+
+
 def furniture(rng: Generator) -> Shape:
     """Lamp posts, bollards, fences, steps, covers and bins."""
     material = Surface(rng.choice([Surface.METAL, Surface.PLASTIC, Surface.WALL]))

@@ -25,6 +25,7 @@ MEASURED_FRAMES = 128
 BANDS = 12
 TONES = 2
 MEMORY = 0.9  # of the running gap between the means
+CHANGE = 0.01  # of full scale; what the network may add for the price of one unit of any other shift
 REFINER_RATE = 0.05  # as a share of the learning rate
 
 
@@ -82,7 +83,8 @@ class ShadedMethod(Method):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         sensor = self.translator.sensor
-        gap = (self.statistics(sensor(**batch)).mean(0) - self.real_mean) / self.real_spread
+        images, change = sensor(**batch)
+        gap = (self.statistics(images).mean(0) - self.real_mean) / self.real_spread
         # The squared gap, with one factor from earlier batches: a batch's own would punish variety.
         products = (self.gap * gap).split(list(self.sizes.values()))
         self.gap = torch.lerp(gap.detach(), self.gap, MEMORY)
@@ -91,7 +93,9 @@ class ShadedMethod(Method):
             name: getattr(weights, name) * part.mean()
             for name, part in zip(self.sizes, products, strict=True)
         }
-        return losses | {"prior": weights.prior * sensor.shift.square().mean()}
+        return losses | {
+            "prior": weights.prior * (sensor.shift.square().mean() + (change / CHANGE).square().mean())
+        }
 
     def statistics(self, images: Tensor) -> Tensor:
         """Of each window: its mean and deviation, its spectrum, and the strength of a network's features."""

@@ -12,9 +12,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from factory.imaging import to_gray
+from factory.labels.idmaps import present_ids
 from factory.mesh.maps import Maps, sun_direction
-from factory.mesh.surfaces import Surface
-from factory.thermal.filters import Map, blur, box, ramp
+from factory.mesh.surfaces import SURFACES, Surface, class_named
+from factory.sample import Sample
+from factory.thermal.filters import Map, blur, box, mottle, ramp, standardise
 
 
 class Material(NamedTuple):
@@ -32,27 +35,27 @@ MATERIALS = {
     Surface.SKY: Material(-6, 2, 0, 0, 0, 0, 0, 0),
     Surface.ASPHALT: Material(1.8, 0.4, 0.15, 0.3, 7.5, 0.6, 0.25, 0.04),
     Surface.PAVING: Material(1.3, 0.4, 0.35, 0.3, 6.5, 0.6, 0.22, 0.06),
-    Surface.KERB: Material(1.9, 0.7, 0.3, 0.3, 6, 0.6, 0.3, 0.25),
+    Surface.KERB: Material(2.2, 0.8, 0.3, 0.3, 6, 0.6, 0.4, 0.5),
     Surface.SOIL: Material(0.3, 0.6, 0.3, 0.4, 5, 0, 0.3, 0.2),
     Surface.GRASS: Material(-0.8, 0.6, 0.3, 0.5, 2.8, 0, 0.2, 0.16),
     Surface.WATER: Material(0, 1.3, 0, 0.3, 0.3, 0, 0.1, 0.04),
     Surface.ROOF: Material(0.2, 0.8, 0.45, 1.2, 6, 0.4, 0.15, 0.08),
     Surface.FACADE: Material(1.0, 0.5, 0.25, 0.3, 6, 0, 0.25, 0.06),
     Surface.WALL: Material(0.8, 0.5, 0.3, 0.5, 5, 0.4, 0.25, 0.1),
-    Surface.LEAF: Material(0, 0.7, 0.25, 0.25, 1.8, 0.14, 0.1, 0),
+    Surface.LEAF: Material(0, 0.7, 0.3, 0.35, 2.6, 0.22, 0.1, 0),
     Surface.BARK: Material(0.7, 0.5, 0.2, 0, 3, 0, 0, 0),
     Surface.METAL: Material(0, 0.4, 0.6, 2, 4, 0.6, 0.1, 0.05),
     Surface.PLASTIC: Material(-0.2, 0.4, 0.4, 1.4, 6, 0.5, 0.1, 0.05),
-    Surface.PAINT: Material(0.8, 0.4, 0.3, 2.7, 8, 0, 0.1, 0.06),
-    Surface.GLASS: Material(0.2, 0.5, 0.4, 1.7, 3.5, 0, 0.1, 0.03),
-    Surface.TRIM: Material(1.0, 0.4, 0.3, 0.8, 6, 0, 0.1, 0.1),
+    Surface.PAINT: Material(1.1, 0.4, 0.3, 3.0, 8.5, 0, 0.15, 0.15),
+    Surface.GLASS: Material(0.3, 0.5, 0.5, 1.9, 3.5, 0, 0.15, 0.08),
+    Surface.TRIM: Material(1.3, 0.4, 0.4, 0.9, 6, 0, 0.1, 0.25),
     Surface.TYRE: Material(0.7, 0.4, 0.3, 0.5, 4, 0, 0, 0.1),
-    Surface.SKIN: Material(6, 1, 0.8, 0.5, 1, 0, 0, 0.3),
-    Surface.COAT: Material(4, 0.8, 0.8, 0.5, 2.5, 2, 0, 0.6),
-    Surface.TROUSERS: Material(4.5, 0.8, 0.8, 0.5, 2, 0, 0, 0.5),
+    Surface.SKIN: Material(7, 1, 0.8, 0.5, 1, 0, 0, 0.3),
+    Surface.COAT: Material(5, 0.8, 0.8, 0.5, 4, 2, 0, 0.6),
+    Surface.TROUSERS: Material(5, 0.8, 0.8, 0.5, 4, 0, 0, 0.5),
 }
-LAYERS = ("temperature", "shelter", "mottle", "grain", "pattern")
 RUNNING = 0.35  # the share of vehicles that have just been driven
+SOAKED = 0.18
 VEHICLE = (Surface.PAINT, Surface.GLASS, Surface.TRIM, Surface.TYRE)
 OWNERS = 1021  # objects whose numbers differ by this prime share their draws
 NOISE_SIDE = 512
@@ -60,8 +63,8 @@ NOISE_SIDE = 512
 _TABLE = Material(*np.array([MATERIALS[surface] for surface in Surface], np.float32).T)
 
 
-def heat_layers(maps: Maps, hour: float, rng: Generator) -> Map:
-    """LAYERS x height x width, which add up to the scene. The draws do not depend on the maps."""
+def temperatures(maps: Maps, hour: float, rng: Generator) -> Map:
+    """What is drawn from `rng` does not depend on the maps, so frames can share it."""
     surface = maps.surface.astype(np.intp)
     entry = (maps.owner % OWNERS) * len(Surface) + surface
 
@@ -69,7 +72,7 @@ def heat_layers(maps: Maps, hour: float, rng: Generator) -> Map:
         return rng.standard_normal((OWNERS, len(Surface) if per_surface else 1), np.float32)
 
     # Sunlight keeps heating after noon, and masonry gives it back in the evening.
-    sunshine = rng.uniform(0.25, 1.1) * float(ramp(sun_direction(hour)[2], 0, 0.3))
+    sunshine = rng.uniform(0.3, 1.5) * float(ramp(sun_direction(hour)[2], 0, 0.3))
     stored = rng.uniform(0, 0.15) * math.exp(-(((hour - 17) % 24) / 5)) * _TABLE.sun * (_TABLE.sky < 0.6)
     is_vehicle = np.isin(list(Surface), VEHICLE)
     weather = _TABLE.weather * rng.standard_normal(len(Surface), np.float32)
@@ -78,7 +81,10 @@ def heat_layers(maps: Maps, hour: float, rng: Generator) -> Map:
     )
     cooling = _TABLE.sky * rng.uniform(0.5, 1.3) * np.exp(0.2 * draws(per_surface=False))
     absorbing = _TABLE.sun * sunshine * np.exp(draws() * np.where(_TABLE.sky > 1, 0.35, 0.06))
-    engine = rng.uniform(2, 7, (OWNERS, 1)) * (rng.random((OWNERS, 1)) < RUNNING)
+    engine = rng.uniform(2, 9, (OWNERS, 1)) * (rng.random((OWNERS, 1)) < RUNNING)
+    # Some are warm all over, from their heating or a garage.
+    soaked = rng.uniform(1, 5, (OWNERS, 1)) * (rng.random((OWNERS, 1)) < SOAKED)
+    base = base + soaked * is_vehicle * (1 - 0.6 * (np.arange(len(Surface)) == Surface.GLASS))
     toning = _TABLE.tone + engine * is_vehicle
 
     def each(table: Map) -> Map:
@@ -91,13 +97,30 @@ def heat_layers(maps: Maps, hour: float, rng: Generator) -> Map:
     temperature += each(toning) * maps.tone
 
     east, north = maps.east + 0.6 * maps.height, maps.north + 0.8 * maps.height
-    bold = np.exp(0.4 * rng.standard_normal((3, len(Surface)), np.float32)) * np.float32(1 + sunshine)
+    bold = np.exp(0.4 * rng.standard_normal((3, len(Surface)), np.float32)) * np.float32(1 + 0.7 * sunshine)
     resolved = 0.12 / np.maximum(maps.footprint, 0.12)  # finer texture would only flicker
     stretch = rng.uniform(1, 2.5)
-    mottle = _noise(east, north, 0.35, stretch, 1.6, rng) * (_TABLE.mottle * bold[0]).take(surface)
-    grain = _noise(east, north, 0.09, 1, 0.7, rng) * (_TABLE.grain * bold[1]).take(surface) * resolved
+    stains = _noise(east, north, 0.35, stretch, 1.6, rng) * (_TABLE.mottle * bold[0]).take(surface)
+    # Puddles, repairs and bald patches have edges.
+    patches = ramp(_noise(east, north, 0.25, 1, 1.4, rng), 1.5, 1.8) * rng.normal(0, 1.2)
+    stains += patches * _TABLE.mottle.take(surface)
+    grain = _noise(east, north, 0.09, stretch, 0.7, rng) * (_TABLE.grain * bold[1]).take(surface) * resolved
     pattern = _pattern(maps, each(draws()), rng) * bold[2].take(surface)
-    return np.stack([temperature, _shelter(maps) * np.float32(1 - 2.5 * sunshine), mottle, grain, pattern])
+    return temperature + _shelter(maps) * np.float32(1 - 2.5 * sunshine) + stains + grain + pattern
+
+
+def guessed_temperatures(sample: Sample, rng: Generator) -> Map:
+    """For a ready-made render, whose shading and class map have to stand in for its materials."""
+    polarity = 1 if rng.random() < 0.7 else -1
+    weather = _TABLE.weather * rng.standard_normal(len(Surface), np.float32)
+    temperature = polarity * standardise(to_gray(sample.image).astype(np.float32), 4)
+    # Boxes alone are not painted: they tell no outline, and a warm rectangle would give its label away.
+    semantic = sample.scene.semantic
+    for category in () if semantic is None else present_ids(semantic):
+        if found := class_named(sample.names.get(category, ""), {}):
+            heat = (_TABLE.night - 0.7 * _TABLE.sky + weather)[SURFACES[found][0]]
+            temperature += (semantic == category) * (heat - 0.5 * temperature)
+    return temperature + 0.12 * mottle(rng, temperature.shape, 40) + 0.04 * mottle(rng, temperature.shape, 3)
 
 
 def _shelter(maps: Maps) -> Map:

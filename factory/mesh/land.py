@@ -10,6 +10,7 @@ from factory.thermal.filters import Map
 
 BLOCKS = 16  # different ones
 STEP, STEPS = 0.05, 2048  # the resolution, in metres, of a block's profile from the road's middle inwards
+PARKS = 0.3  # the share of lands that are round lawns between paths, with few things on them
 _BANDS = [Surface.PAVING, Surface.ASPHALT, Surface.GRASS, Surface.SOIL]
 
 
@@ -26,15 +27,22 @@ class Land:
         self.half_road = rng.choice([2.5, 3.5, 4, 6, 9]).item()
         largest = min(self.period) / 2 - self.half_road
         self.corner = np.minimum(rng.choice([2, 5, 9, 40], BLOCKS), largest).astype(np.float32)
-        self.paint = rng.normal(0, 1.5) * (rng.random() < 0.6)
+        self.is_park = rng.random() < PARKS
+        if self.is_park:
+            self.corner = np.maximum(self.corner, np.float32(largest * rng.uniform(0.5, 1)))
+        self.bustle = 0.12 if self.is_park else rng.uniform(0.3, 1)
+        self.paint = rng.normal(0, 1.5) * (rng.random() < 0.6 and not self.is_park)
         profiles = [self._profile(rng, block) for block in range(BLOCKS)]
         self.profiles = Cover(*map(np.concatenate, zip(*profiles, strict=True)))
 
     def _profile(self, rng: np.random.Generator, block: int) -> Cover:
         bands = [(Surface.ASPHALT, self.half_road)]
-        for width in (*rng.uniform(1.5, 7, rng.integers(3)), STEP * STEPS):
-            kerb = (Surface.KERB, rng.uniform(0.15, 0.4))
-            bands += [kerb, (rng.choice(_BANDS, p=[0.27, 0.18, 0.45, 0.1]), width)]
+        widths = [*rng.uniform(1.5, 7, rng.integers(3)), STEP * STEPS]
+        covers = rng.choice(_BANDS, len(widths), p=[0.27, 0.18, 0.45, 0.1]).tolist()
+        if self.is_park:
+            widths, covers = [rng.uniform(1, 4), STEP * STEPS], [covers[0], Surface.GRASS]
+        for cover, width in zip(covers, widths, strict=True):
+            bands += [(Surface.KERB, rng.uniform(0.2, 0.5)), (cover, width)]
         surfaces, widths = zip(*bands, strict=True)
         band = np.searchsorted(np.cumsum(widths), np.arange(STEPS) * STEP)
         surface = np.array(surfaces, np.uint8)[band]

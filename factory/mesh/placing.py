@@ -33,16 +33,18 @@ class Kind(NamedTuple):
     grounds: tuple[Surface, ...]
     groups: float  # on a tile that is all suitable, on average
     members: int  # of a group, at most
+    abreast: float = 0  # the share of groups that stand side by side, not in file
     room: float | None = None  # the half side of the square that it stands on, if not its whole outline
 
 
 KINDS = {
-    "car": Kind(traffic.car, 40, "car", "cars", _ROADS, 9, 7),
-    "bicycle": Kind(traffic.bicycle, 10, "bicycle", "bicycles", _ROADS, 2.5, 12),
+    "car": Kind(traffic.car, 40, "car", "cars", _ROADS, 14, 8, abreast=0.6),
+    "bicycle": Kind(traffic.bicycle, 10, "bicycle", "bicycles", _ROADS, 3, 12, abreast=0.9),
     "person": Kind(traffic.person, 16, "person", "people", (*_ROADS, *_GREENS), 4, 3),
+    "imprint": Kind(clutter.imprint, 4, "road", "clutter", (Surface.ASPHALT,), 3, 4, abreast=0.6),
     "shed": Kind(clutter.shed, 24, "structure", "clutter", (Surface.PAVING, Surface.ROOF, *_GREENS), 3, 2),
-    "tree": Kind(clutter.tree, 14, "tree", "clutter", _GREENS, 22, 6, 0.3),
-    "bush": Kind(clutter.bush, 8, "tree", "clutter", _GREENS, 14, 7, 0.3),
+    "tree": Kind(clutter.tree, 14, "tree", "clutter", _GREENS, 22, 6, room=0.3),
+    "bush": Kind(clutter.bush, 8, "tree", "clutter", _GREENS, 14, 7, room=0.3),
     "furniture": Kind(clutter.furniture, 48, "structure", "clutter", (*_ROADS, *_GREENS, Surface.ROOF), 7, 2),
 }
 
@@ -81,7 +83,12 @@ _FIT = np.linalg.pinv(_PLANE)
 
 
 def furnish(
-    plan: Plan, models: Mapping[str, Sequence[Model]], settings: PropSettings, rng: Generator
+    plan: Plan,
+    models: Mapping[str, Sequence[Model]],
+    settings: PropSettings,
+    bustle: float,
+    crowding: float,
+    rng: Generator,
 ) -> list[Prop]:
     """Groups of props in rows along the edges of the ground that suits them, none touching another."""
     props = []
@@ -89,7 +96,8 @@ def furnish(
     for name, kind in KINDS.items():
         suits = np.isin(plan.surface, kind.grounds)
         expected = kind.groups * getattr(settings, kind.setting) * suits.mean() * rng.exponential()
-        if not (groups := rng.poisson(expected)):
+        expected *= bustle if name != "person" else 1
+        if not (groups := rng.poisson(expected * (crowding if kind.setting != "clutter" else 1))):
             continue
         clearance = CELL * cv2.distanceTransform(suits.view(np.uint8), cv2.DIST_L2, 5).clip(max=CELLS)
         north, east = np.gradient(cv2.blur(clearance, (5, 5)))
@@ -119,9 +127,9 @@ def furnish(
 def _formation(name: str, model: Model, rng: Generator) -> tuple[float, float, int]:
     """A group's angle to the way in from the edge, the metres between its members, and their number."""
     count = rng.integers(1, KINDS[name].members + 1) if rng.random() < 0.6 else 1
-    if name in ("car", "bicycle") and rng.random() < (0.5 if name == "car" else 0.9):
+    if rng.random() < KINDS[name].abreast:
         turn = rng.choice([0, 0, 0.5, -0.5])
-        return turn, (model.size[1] + (0.5 if name == "car" else 0.2)) / np.cos(turn), count
+        return turn, (model.size[1] + 0.3 * model.size[0] / 2) / np.cos(turn), count
     return np.pi / 2, model.size[0] * (0.8 if KINDS[name].room else 1) + 0.7, count
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.labels.model import Size
-from factory.mesh.cameras import Pose
+from factory.mesh.cameras import Pose, aimed, sample_pose
 from factory.mesh.embree import Arrangement, Hits, Solid
 from factory.mesh.land import Land
 from factory.mesh.maps import Maps, sun_direction
 from factory.mesh.placing import CELL, CELLS, KINDS, TILE, Model, Plan, Prop, furnish
 from factory.mesh.shapes import Shape
-from factory.mesh.site import Site
+from factory.mesh.site import APPEAL, Site
 from factory.mesh.surfaces import CLASSES, Surface
 from factory.seeds import generator
 from factory.settings.mesh import MeshSource
@@ -26,6 +26,8 @@ PROP_RANGE = 600.0  # metres from the camera, beyond which nothing is placed
 PROP_REACH = 12.0  # how far beside a view a prop may stand and still show or cast a shadow in it
 # An owner's number: the site's objects come first, then the patches of land, then each tile's props.
 FIRST_PATCH, FIRST_PROP, PER_TILE, TILE_ROWS = 1 << 23, 1 << 24, 1 << 12, 1 << 9
+HEADROOM = 2.0  # metres that a sampled camera keeps above what is under it
+TRIES = 3  # places for a sampled camera
 _STAY = np.eye(3, 4)
 _LAND_CLASSES = np.full(len(Surface), CLASSES.index("road"), np.uint8)
 _LAND_CLASSES[[Surface.GRASS, Surface.SOIL]] = CLASSES.index("grass"), CLASSES.index("ground")
@@ -61,7 +63,23 @@ class Stage:
         self.bare = Arrangement(self.solids, np.array([_STAY] * len(self.solids)))
         self._from_above = lru_cache(256)(self._look_down)
 
-    def top(self, x: NDArray[Any], y: NDArray[Any]) -> tuple[Hits, Map]:
+    def find_pose(self, rng: np.random.Generator) -> Pose:
+        """Of a few places, the one that shows most open ground, where cars and people can be."""
+        size = self.settings.camera.size
+        lens = sample_pose(self.settings.camera, rng)
+        pose = max((aimed(lens, size, self.site.sight(rng), rng) for _ in range(TRIES)), key=self._openness)
+        return pose._replace(z=pose.z + max(0, HEADROOM - self.altitude(pose)))
+
+    def _openness(self, pose: Pose) -> float:
+        hits = self.bare.cast(pose.position[:, None, None], pose.rays((16, 12)))
+        surface = self.site.shape.surface.take(hits.face)
+        return float(np.where(hits.copy == 0, APPEAL.take(surface), hits.copy == 1).mean())
+
+    def altitude(self, pose: Pose) -> float:
+        """Above the highest thing at the camera's place."""
+        return pose.z - self._top(np.array([[pose.x]]), np.array([[pose.y]]))[1].item()
+
+    def _top(self, x: NDArray[Any], y: NDArray[Any]) -> tuple[Hits, Map]:
         """What lies uppermost at these points, and how high."""
         start = self.site.bounds[1, 2] + 1
         hits = self.bare.cast(np.array(np.broadcast_arrays(x, y, start)), np.reshape([0, 0, -1], (3, 1, 1)))
@@ -69,16 +87,25 @@ class Stage:
 
     def _look_down(self, column: int, row: int) -> tuple[Plan, NDArray[np.bool_]]:
         corner = np.array([column, row]) * TILE
-        hits, height = self.top(*_cell_centres(corner))
+        hits, height = self._top(*_cell_centres(corner))
         surface = np.where(hits.copy == 0, self.site.shape.surface.take(hits.face), np.uint8(Surface.SKY))
         return Plan(corner, surface, height), hits.copy == 1
 
     def props(self, setting: "Setting", column: int, row: int) -> dict[int, Prop]:
         plan, outside = self._from_above(column, row)
+        bustle = 1.0
         if outside.any():
+            bustle -= (1 - setting.land.bustle) * outside.mean()
             around = setting.land.cover(*_cell_centres(plan.corner)).surface
             plan = plan._replace(surface=np.where(outside, around, plan.surface))
-        props = furnish(plan, self.models, self.settings.props, generator(setting.name, column, row))
+        props = furnish(
+            plan,
+            self.models,
+            self.settings.props,
+            bustle,
+            setting.crowding,
+            generator(setting.name, column, row),
+        )
         first = FIRST_PROP + PER_TILE * (column % TILE_ROWS * TILE_ROWS + row % TILE_ROWS)
         return dict(enumerate(props[:PER_TILE], first))
 
@@ -153,6 +180,7 @@ class Setting:
     name: str
     hour: float
     land: Land
+    crowding: float = 1.0  # a factor on the number of cars, people and bicycles
 
 
 def plain_shading(hits: Hits, pose: Pose) -> NDArray[np.uint8]:

@@ -4,19 +4,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from factory.mesh.heat import LAYERS
 from factory.models.mixed_precision import MixedPrecision
 from factory.thermal.prior import Normal
 
+# The layers that a camera adds to a scene: broad differences evened out, and haloes.
+ADDED = {"evening": Normal(-2, 0.4), "halo": Normal(-1, 0.4)}
 # One draw for a frame, or for a path. All but `level` and `sharpen` are logarithms.
 LOOK = {
-    **{layer: Normal(0, 0.25) for layer in LAYERS[1:]},
-    "local_contrast": Normal(-1.6, 0.4),  # the share of broad differences that the camera evens out
+    **ADDED,
     "contrast": Normal(-0.15, 0.2),
     "level": Normal(-0.1, 0.2),
-    "softness": Normal(-0.2, 0.2),  # of the lens, in pixels
+    "softness": Normal(0, 0.15),  # of the lens, in pixels
     "sharpen": Normal(0.5, 0.3),
-    "noise": Normal(-5.0, 0.3),
+    "noise": Normal(-5.5, 0.3),
     "stripes": Normal(-6.0, 0.4),
 }
 TAPS = 9
@@ -46,11 +46,11 @@ class Sensor(nn.Module):
             nn.PixelShuffle(2),
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, exposed: Tensor, styles: Tensor, noise: Tensor) -> Tensor:
-        """Images from 0 to 1, of the layers that `expose` gives. `styles` and `noise` are standard normal."""
+    def forward(self, exposed: Tensor, styles: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """Images from 0 to 1, and the network's part in them. `styles` and `noise` are standard normal."""
         drawn = self.prior[0] + self.prior[1] * styles + self.shift
         look = dict(zip(LOOK, drawn.T[:, :, None, None, None], strict=True))
-        weights = torch.cat([torch.ones_like(drawn[:, :1]), drawn[:, : len(LAYERS)].exp()], dim=1)
+        weights = torch.cat([torch.ones_like(drawn[:, :1]), drawn[:, : len(ADDED)].exp()], dim=1)
         field = (weights[:, None] @ exposed.flatten(2)).view_as(noise)
         field = _blurred(field, look["softness"].exp())
         field = field + look["sharpen"] * (field - _blurred(field, torch.full_like(look["sharpen"], 1.8)))
@@ -59,7 +59,8 @@ class Sensor(nn.Module):
         image = image + noise * look["noise"].exp() + stripes * look["stripes"].exp()
         height, width = image.shape[2:]
         even = F.pad(4 * image - 2, (0, width % 2, 0, height % 2), mode="replicate")
-        return (image + self.refiner(even)[..., :height, :width] / 4).clamp(0, 1)
+        change = self.refiner(even)[..., :height, :width] / 4
+        return (image + change).clamp(0, 1), change
 
 
 def _blurred(images: Tensor, sigmas: Tensor) -> Tensor:

@@ -21,6 +21,9 @@ STEEP = 0.5  # a face whose normal rises less is a wall
 MOVABLE = ("car", "person", "bicycle")
 LENGTHS = {"car": 4.5, "person": 1.75, "bicycle": 1.8}  # of props whose files state no unit
 GRID, WIDEST_ROOF, LOWEST_ROOF = 4.0, 60.0, 2.2  # metres
+# Open ground, where cars and people are, is looked at most.
+APPEAL = np.full(len(Surface), 0.03)
+APPEAL[[Surface.ASPHALT, Surface.PAVING, Surface.GRASS, Surface.SOIL]] = 1, 1, 1, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +46,7 @@ class Site:
 
     @cached_property
     def _appeal(self) -> NDArray[np.float64]:
-        """Open ground, where cars and people are, is looked at most."""
-        weights = np.full(len(Surface), 0.03)
-        weights[[Surface.ASPHALT, Surface.PAVING, Surface.GRASS, Surface.SOIL]] = 1, 1, 1, 0.2
-        return np.cumsum(normals_and_areas(self.shape.triangles)[1] * weights[self.shape.surface])
+        return np.cumsum(normals_and_areas(self.shape.triangles)[1] * APPEAL[self.shape.surface])
 
 
 def load_site(file: MeshFile, settings: MeshSource) -> Site:

@@ -16,7 +16,7 @@ from factory.columns import IMAGE, Column
 from factory.errors import InputError, Reject
 from factory.labels.model import BACKGROUND
 from factory.mesh.bearings import TURNS
-from factory.mesh.cameras import CAMERA, Camera, Pose, read_poses, sample_pose
+from factory.mesh.cameras import CAMERA, Camera, Pose, read_poses
 from factory.mesh.files import MeshFile, find_meshes
 from factory.mesh.labelling import TRACK, label_view
 from factory.mesh.land import Land
@@ -47,8 +47,8 @@ COLUMNS = (
     Column(TRACK, pa.int32(), "the same for one object in all frames of a path", per_object=True),
 )
 DEPTH_STEPS = 128  # in a metre; the noise in finer ones would not compress
-HEADROOM = 2.0  # metres that a sampled camera keeps above what is under it
 METERING_SHRINK = 4
+FULL_WIDTH = 40.0  # metres; a wider view holds no more cars and people than one of this width
 
 
 def index_source(settings: MeshSource, role: str, *, labelled: bool) -> dict[str, Index]:
@@ -156,8 +156,12 @@ class Renderer(Decoder):
             facts |= {SEQUENCE: wanted["sequence"], "frame": wanted["frame"]}
             facts[METERING] = stage.render(setting, first, small).maps
         else:
-            pose = sample_pose(self.settings.camera, stage.site.sight(rng), rng)
-            pose = pose._replace(z=max(pose.z, _ground_under(stage, pose) + HEADROOM))
+            pose = stage.find_pose(rng)
+            # Or else the wide views would fill the data set with tiny objects.
+            width = (
+                stage.altitude(pose) / np.sin(np.radians(pose.pitch)) * size[0] / pose.focal_length(size[0])
+            )
+            setting = replace(setting, crowding=min(1, (FULL_WIDTH / width) ** 2))
         view = stage.render(setting, pose, size)
         if "pose" in wanted and not view.depth.any():
             raise Reject("blank", "the camera sees only sky; a pitch of 90 looks down, and z is the mesh's")
@@ -181,10 +185,6 @@ def _stage(renderer: Renderer, name: str, hash: str) -> Stage:
     return Stage(load_site(file, settings), settings, own)
 
 
-def _ground_under(stage: Stage, pose: Pose) -> float:
-    return stage.top(np.array([[pose.x]]), np.array([[pose.y]]))[1].item()
-
-
 def _camera(stage: Stage, pose: Pose) -> Camera:
     bearings, (width, height) = stage.site.bearings, stage.settings.camera.size
     return Camera(
@@ -197,6 +197,6 @@ def _camera(stage: Stage, pose: Pose) -> Camera:
         yaw=pose.yaw,
         pitch=pose.pitch,
         roll=pose.roll,
-        altitude=pose.z - _ground_under(stage, pose),
+        altitude=stage.altitude(pose),
         metres_per_unit=bearings.metres,
     )

@@ -51,7 +51,9 @@ def car(rng: Generator) -> Shape:
     skin[between((rear + roof_start) / 2, front - 0.04) & ~between(pillar, pillar + 0.025), 3] = Surface.GLASS
     skin[between(rear, roof_start) | between(roof_end, front), 5:] = Surface.GLASS
     skin[np.searchsorted(middle, front), 5:] = Surface.TRIM  # the gap for the wipers
-    if rng.random() < 0.3:
+    if rng.random() < 0.6:
+        skin[between(rear, front), 4] = Surface.TRIM  # rails and seals
+    if rng.random() < 0.4:
         skin[between(roof_end - 0.15, roof_end - 0.04), 6] = Surface.GLASS
     parts = [
         sheet(side, skin),

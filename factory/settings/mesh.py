@@ -20,9 +20,9 @@ MAX_SIDE = 4096
 @dataclass(frozen=True, kw_only=True)
 class CameraSettings:
     size: tuple[int, int] = key((640, 512), "The `[width, height]` of a view.")
-    altitude: Range = key((45.0, 130.0), "The range of metres above the point looked at.")
+    altitude: Range = key((40.0, 120.0), "The range of metres above the point looked at.")
     pitch: Range = key((30.0, 90.0), "The range of degrees below the horizon.")
-    fov: Range = key((26.0, 40.0), "The range of horizontal fields of view, in degrees.")
+    fov: Range = key((24.0, 38.0), "The range of horizontal fields of view, in degrees.")
     poses: str | None = key(None, "A CSV file of poses to follow, instead of sampling cameras.")
 
     def __post_init__(self) -> None:
