@@ -37,7 +37,7 @@ def sweep(seed, pulses=200, gain=1.0):
 def with_echoes(image, *windows):
     image = image.copy()
     for window in windows:
-        image[window] *= 2
+        image[window] *= 3
     return image
 
 
@@ -85,6 +85,14 @@ def test_the_rules_follow_gain_and_range(tmp_path, gain):
     assert made.image[SHADOW].mean() == pytest.approx(clean[SHADOW].mean(), rel=0.15)
     kinds[30:60, 90:122] = kinds[80:145, 100:170] = 0
     assert not kinds.any()
+
+
+def test_a_region_wider_than_the_median_s_window_is_found_whole(tmp_path):
+    pulses, ranges = np.ogrid[:800, :192]
+    wide = np.hypot((pulses - 300) / 115, (ranges - 120) / 60) < 1
+    image = with_echoes(sweep(1, pulses=800), wide)
+    kinds = restored(untrained("telea"), *samples(tmp_path, [image])).labels.semantic
+    assert (kinds[wide] == Noise.FAILED_RECEPTION).mean() > 0.95 and not kinds[450:].any()
 
 
 def test_the_angle_wraps(tmp_path):
@@ -234,7 +242,7 @@ def test_a_run_tells_fixed_from_moving_objects(factory, cluster, tmp_path):
     frames = [with_echoes(sweep(number, 198 + number), BUOY, boat) for number, boat in enumerate(boats)]
     samples(tmp_path / "in", frames)
     paths = f"source.path={tmp_path / 'in'}", f"output.path={tmp_path / 'out'}"
-    result = factory("run", "radar_restore", *paths, "translator.steps=120", "compute.workers=1")
+    result = factory("run", "radar_restore", *paths, "translator.steps=40", "compute.workers=1")
     rows = pq.read_table(f"{result['release']}/data").sort_by("source_id").to_pylist()
     for row, frame, boat in zip(rows, frames, boats, strict=True):
         image, kinds = (

@@ -22,12 +22,12 @@ def echo_shape(side: int, rng: np.random.Generator) -> Floats:
 
 def holes(side: int, count: int, rng: np.random.Generator) -> Flags:
     """Small ones, and now and then a large one or a streak."""
-    flags = (_reach(side, HOLE_WIDTHS, count, rng) <= 1).any(axis=0)
+    flags = np.asarray((_reach(side, HOLE_WIDTHS, count, rng) <= 1).any(axis=0))
     if rng.random() < 0.05:
         flags |= _reach(side, (side / 3, side), 1, rng)[0] <= 1
     if rng.random() < 0.1:
         flags[rng.integers(side), rng.integers(side // 2) :] = True
-    return np.asarray(flags)
+    return flags
 
 
 def _reach(side: int, widths: tuple[float, float], count: int, rng: np.random.Generator) -> Floats:

@@ -26,9 +26,9 @@ class Clutter(NamedTuple):
         return (echo - self.level) / self.spread
 
 
-def usual_clutter(frame: Frame) -> Clutter:
+def usual_clutter(frame: Frame, counted: Flags) -> Clutter:
     """From medians over a wide window, which noise that is yet to be found cannot move."""
-    weight, level, variance = _blocks(frame, frame.sea)
+    weight, level, variance = _blocks(frame, counted)
     level, variance = (_medians(frame, np.where(weight > 0.4, each, np.inf)) for each in (level, variance))
     clutter = _at_pixels(frame, level, variance)
     if frame.polar and (pulses := np.flatnonzero(frame.sea.any(axis=1))[::4]).size:

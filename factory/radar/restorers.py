@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from factory.labels.model import BACKGROUND, VOID, Instance, Labels, Mask
 from factory.models import partial_unet, small_unet
-from factory.radar.clutter import usual_clutter
 from factory.radar.fill import fill_with_sea
 from factory.radar.frame import CATEGORY_IDS, Flags, Floats, Frame, Noise, blobs
 from factory.radar.rules import Found, by_contrast, by_thresholds, white_level
@@ -85,8 +84,7 @@ class SeaRestorer(Restorer):
 
     def examine(self, frame: Frame) -> tuple[Found, Floats]:
         """What the rules find, and the finder's logits elsewhere at sea."""
-        excess = usual_clutter(frame).standardise(frame.echo)
-        obvious = by_contrast(frame, excess)
+        obvious, excess = by_contrast(frame)
         seen = frame.sea & ~obvious.failed
         planes = finder_planes(excess * seen, (frame.echo == frame.echo.max()) & seen)
         logits = _over_frame(self.finder, frame, planes, small_unet.STRIDE)
@@ -122,7 +120,7 @@ class PartialConvRestorer(Restorer):
         return by_thresholds(frame, self.thresholds)
 
     def fill(self, frame: Frame, holes: Flags, rng: np.random.Generator) -> Floats:
-        white = white_level(frame, self.thresholds)
+        white = np.float32(white_level(frame, self.thresholds))
         planes = [frame.echo / white, (frame.sea & ~holes).astype(np.float32)]
         return _over_frame(self.network, frame, planes, partial_unet.STRIDE) * white
 
@@ -134,7 +132,7 @@ class OpenCvRestorer(Restorer):
         self.method = cv2.INPAINT_TELEA if settings.preset == "telea" else cv2.INPAINT_NS
 
     def find(self, frame: Frame) -> Found:
-        return by_contrast(frame, usual_clutter(frame).standardise(frame.echo))
+        return by_contrast(frame)[0]
 
     def fill(self, frame: Frame, holes: Flags, rng: np.random.Generator) -> Floats:
         # Land next to a hole is painted over too, or it would spread into the hole.

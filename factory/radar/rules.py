@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from factory.errors import InputError
+from factory.radar.clutter import BLOCK, usual_clutter
 from factory.radar.frame import Flags, Floats, Frame
 from factory.settings.radar import Thresholds
 
 LEAST_REGION = 700  # pixels; anything smaller is an object
+WIDE_REGION, PASSES = 12_000, 3
 LEAST_EXCESS = 0.8  # of a region over the sea, in standard deviations
 RIM = 7  # pixels on either side of a region's outline
 STREAK = 31  # range cells
@@ -25,11 +27,17 @@ class Found(NamedTuple):
         return self.objects | self.failed
 
 
-def by_contrast(frame: Frame, excess: Floats) -> Found:
-    """Only what no wave explains. `excess` is the echo above the sea's level, in standard deviations."""
+def by_contrast(frame: Frame) -> tuple[Found, Floats]:
+    """Only what no wave explains; and the echo's excess over the sea's level, in standard deviations."""
+    failed, counted = np.zeros_like(frame.sea), frame.sea
+    for _ in range(PASSES):  # a very wide region lifts the level under it, and at first shows only its rim
+        excess = usual_clutter(frame, counted).standardise(frame.echo)
+        before, failed = np.count_nonzero(failed), _regions(frame, excess)
+        counted = frame.sea & ~frame.grown(failed, 2 * BLOCK)
+        if np.count_nonzero(failed) < before + WIDE_REGION or counted[frame.sea].mean() < 0.25:
+            break
     solid = frame.grown(frame.shrunk((excess > 3) & frame.sea, 3), 5)
-    failed = _regions(frame, excess)
-    return Found((solid | _streaks(frame, excess)) & frame.sea & ~failed, failed)
+    return Found((solid | _streaks(frame, excess)) & frame.sea & ~failed, failed), excess
 
 
 def _regions(frame: Frame, excess: Floats) -> Flags:

@@ -124,11 +124,13 @@ class SeaMethod(RestorerMethod):
         """Each frame's excess, and the excess at which it saturates, without its obvious noise."""
         backgrounds = []
         for number, whole in enumerate(self.frames * -(-2 * len(SATURATED) // len(self.frames))):
-            clean = whole.sea & ~by_contrast(whole, usual_clutter(whole).standardise(whole.echo)).noise
+            clean = whole.sea & ~by_contrast(whole)[0].noise
             share = SATURATED[(number + number // len(self.frames)) % len(SATURATED)]
             ceiling = np.quantile(whole.echo, 1 - share, method="higher")
-            frame = replace(whole, echo=whole.echo.clip(max=ceiling if ceiling > whole.echo.min() else None))
-            clutter = usual_clutter(frame)
+            frame = replace(
+                whole, echo=whole.echo.clip(max=ceiling if ceiling > whole.echo.min() else np.inf)
+            )
+            clutter = usual_clutter(frame, clean)
             planes = [clutter.standardise(each) for each in (frame.echo, frame.echo.max())]
             backgrounds.append(Windows(planes, clean, frame.polar, SIDE))
         return backgrounds
@@ -163,7 +165,7 @@ class SeaMethod(RestorerMethod):
         examined = map(self.restorer.examine, self.frames)
         logits = np.concatenate([logits[np.isfinite(logits) & ~found.noise] for found, logits in examined])
         threshold = np.quantile(logits, 1 - self.false_alarms) if logits.size else 0
-        self.restorer.threshold.fill_(np.clip(threshold, *THRESHOLDS))
+        self.restorer.threshold.fill_(float(np.clip(threshold, *THRESHOLDS)))
         return [self.restorer.find(frame).noise for frame in self.frames]
 
     @cached_property
@@ -210,7 +212,7 @@ class PartialConvMethod(RestorerMethod):
         frame = Frame.of(self.source[int(rng.integers(len(self.source)))])
         clean = frame.sea & ~self.restorer.find(frame).noise
         windows = Windows(
-            [frame.echo / white_level(frame, self.settings.thresholds)], clean, frame.polar, side
+            [frame.echo / np.float32(white_level(frame, self.settings.thresholds))], clean, frame.polar, side
         )
         levels, known = np.stack([windows.draw(rng) for _ in range(self.settings.batch)], 1)
         cut = np.stack([holes(side, side // 8, rng) for _ in levels]) & (known > 0)

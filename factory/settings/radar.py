@@ -57,7 +57,7 @@ class SeaSettings(RestorerSettings):
     preset: str = key(
         "sea", "Two small networks that learn a radar's own sea: one finds noise, one fills it."
     )
-    steps: int = key(14_000, "Training steps, a quarter of them for finding.", ge=2)
+    steps: int = key(12_000, "Training steps, a quarter of them for finding.", ge=2)
     false_alarms: float = key(0.005, "The share of the sea that may be taken for objects.", gt=0, le=0.05)
     smooth: bool = key(False, "Fill with the least error, and so without the sea's texture.")
 
