@@ -87,7 +87,7 @@ def test_the_rules_follow_gain_and_range(tmp_path, gain):
     assert not kinds.any()
 
 
-def test_a_region_wider_than_the_median_s_window_is_found_whole(tmp_path):
+def test_a_region_of_over_200_pulses_is_found_whole_and_not_taken_for_blanking(tmp_path):
     pulses, ranges = np.ogrid[:800, :192]
     wide = np.hypot((pulses - 300) / 115, (ranges - 120) / 60) < 1
     image = with_echoes(sweep(1, pulses=800), wide)

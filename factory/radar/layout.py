@@ -56,9 +56,9 @@ def _within(sectors: Sequence[tuple[float, float]], pulses: int) -> Flags:
 
 
 def _silent(pulses: Floats) -> Flags:
-    """Pulses that were not sent: their noise is level, where the others' clutter falls with range."""
+    """Pulses that were not sent: near the antenna they show no more than the others do far away."""
     quarter = pulses.shape[1] // 4
-    near, far = np.median(pulses[:, :quarter], axis=1), np.median(pulses[:, -quarter:], axis=1)
+    near, far = np.median(pulses[:, :quarter], axis=1), np.median(pulses[:, -quarter:])
     fall = median_filter(near - far, 9, mode="wrap")
     usual = np.quantile(fall, 0.6)
     if usual <= np.median(pulses[:, -quarter:].std(axis=1)):

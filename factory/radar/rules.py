@@ -11,7 +11,7 @@ from factory.radar.frame import Flags, Floats, Frame
 from factory.settings.radar import Thresholds
 
 LEAST_REGION = 700  # pixels; anything smaller is an object
-WIDE_REGION, PASSES = 12_000, 3
+WIDE_REGION, PASSES = 12_000, 4
 LEAST_EXCESS = 0.8  # of a region over the sea, in standard deviations
 RIM = 7  # pixels on either side of a region's outline
 STREAK = 31  # range cells
@@ -34,7 +34,7 @@ def by_contrast(frame: Frame) -> tuple[Found, Floats]:
         excess = usual_clutter(frame, counted).standardise(frame.echo)
         before, failed = np.count_nonzero(failed), _regions(frame, excess)
         counted = frame.sea & ~frame.grown(failed, 2 * BLOCK)
-        if np.count_nonzero(failed) < before + WIDE_REGION or counted[frame.sea].mean() < 0.25:
+        if np.count_nonzero(failed) < max(1.05 * before, WIDE_REGION) or counted[frame.sea].mean() < 0.25:
             break
     solid = frame.grown(frame.shrunk((excess > 3) & frame.sea, 3), 5)
     return Found((solid | _streaks(frame, excess)) & frame.sea & ~failed, failed), excess
@@ -51,19 +51,15 @@ def _regions(frame: Frame, excess: Floats) -> Flags:
     if not cores.any():
         return regions
     half_height = 0.55 * cv2.dilate(wide, np.ones((21, 21), np.uint8))  # where a blurred edge truly lies
-    bright = (frame.means(excess, 9, 9) > half_height) & frame.grown(cores, 10) | (
-        cores & (wide > half_height)
-    )
+    bright = frame.grown(cores, 10) & (frame.means(excess, 9, 9) > half_height)
+    bright |= cores & (wide > half_height)
     bright = frame.grown(frame.shrunk(frame.grown(bright, 3), 5), 2) & frame.sea  # without gaps or crumbs
     inner = bright & ~frame.shrunk(bright, RIM)
     outer = frame.grown(bright, RIM) & ~bright & frame.sea
     for spots in frame.each_blob(bright | outer):
         inside, outside = (excess[spots][rim[spots]] for rim in (inner, outer))
-        if (
-            np.count_nonzero(bright[spots]) >= LEAST_REGION
-            and outside.size
-            and inside.mean() - outside.mean() > least
-        ):
+        is_large = np.count_nonzero(bright[spots]) >= LEAST_REGION
+        if is_large and outside.size and inside.mean() - outside.mean() > least:
             regions[spots] = bright[spots]
     return frame.grown(regions, 2) & frame.sea
 

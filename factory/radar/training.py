@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy.ndimage import binary_dilation
-from torch import Tensor
+from torch import Tensor, nn
 
 from factory.losses.inpainting import inpainting_losses
 from factory.models import partial_unet
@@ -67,6 +67,14 @@ def _any(frames: list[Windows], rng: np.random.Generator) -> Floats:
     return frames[rng.integers(len(frames))].draw(rng)
 
 
+def _phase(network: nn.Module, losses: Callable[[Batch], dict[str, Tensor]], steps: range) -> Phase:
+    def rate(step: int) -> float:
+        return min((step - steps.start + 1) / WARM_UP, (steps.stop - step) / len(steps))
+
+    optimiser = torch.optim.AdamW(network.parameters(), RATE, (0.9, 0.98), weight_decay=0.1, fused=True)
+    return Phase(network, optimiser, losses, rate, steps, clip=1.0)
+
+
 class RestorerMethod(Method):
     restorer: Restorer
 
@@ -78,7 +86,9 @@ class RestorerMethod(Method):
     def frames(self) -> list[Frame]:
         """Spread over the whole source, so that a slow ship is not taken for a fixed one."""
         count = min(len(self.source), MOST_FRAMES, max(3, MOST_PIXELS // self.source[0].image.size))
-        return [Frame.of(self.source[int(at)]) for at in np.linspace(0, len(self.source) - 1, count)]
+        samples = (self.source[int(at)] for at in np.linspace(0, len(self.source) - 1, count))
+        # An unreadable frame gives its neighbour again, whose ships would then seem to stay put.
+        return [Frame.of(sample) for sample in {each.source_id: each for each in samples}.values()]
 
     @cached_property
     def noise(self) -> list[Flags]:
@@ -100,20 +110,9 @@ class SeaMethod(RestorerMethod):
         self.false_alarms, self.handover = settings.false_alarms, -(-settings.steps // 4)
 
     def phases(self) -> list[Phase]:
-        def phase(
-            network: torch.nn.Module, losses: Callable[[Batch], dict[str, Tensor]], steps: range
-        ) -> Phase:
-            def rate(step: int) -> float:
-                return min((step - steps.start + 1) / WARM_UP, (steps.stop - step) / len(steps))
-
-            optimiser = torch.optim.AdamW(
-                network.parameters(), RATE, (0.9, 0.98), weight_decay=0.1, fused=True
-            )
-            return Phase(network, optimiser, losses, rate, steps, clip=1.0)
-
         return [
-            phase(self.restorer.finder, self._finder_losses, range(self.handover)),
-            phase(self.restorer.filler, self._filler_losses, range(self.handover, self.steps)),
+            _phase(self.restorer.finder, self._finder_losses, range(self.handover)),
+            _phase(self.restorer.filler, self._filler_losses, range(self.handover, self.steps)),
         ]
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
