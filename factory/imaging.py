@@ -36,6 +36,8 @@ TURNS = {
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM", "GIF", "JPEG2000")
 _PNG_BIT_DEPTH = 24  # its offset in the file
+_TIFF_MARKS, _BY_BAND = (b"II*\0", b"MM\0*", b"II+\0"), 2
+_AS_RGB = "save it as gray or as RGB, interleaved by pixel"
 _DEEP_GRAY = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
 
@@ -118,6 +120,10 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise Reject("too_large", limit) from None
     except UnidentifiedImageError:
+        if data.startswith(_TIFF_MARKS):
+            raise Reject(
+                "unreadable", f"it is a damaged TIFF, or its bands are no picture; {_AS_RGB}"
+            ) from None
         raise Reject("unreadable", f"it is not an image in one of {', '.join(_FORMATS)}") from None
     except Exception as error:  # damaged files raise a dozen types, and no storage is involved here
         raise Reject("unreadable", f"it is damaged or cut short ({error})") from error
@@ -134,6 +140,10 @@ def _orientation(image: Image.Image) -> int:
 def _colours(image: Image.Image, data: bytes) -> NDArray[Any]:
     """Gray or RGB pixels at the file's own depth."""
     if (image.format in ("JPEG", "MPO") and image.mode != "CMYK") or _is_deep_colour(image, data):
+        if image.format == "TIFF" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == _BY_BAND:
+            raise Reject(
+                "unreadable", f"it holds deep colour band by band; {_AS_RGB}"
+            )  # OpenCV mixes those up
         channels = cv2.IMREAD_GRAYSCALE if image.mode == "L" else cv2.IMREAD_COLOR
         flags = channels | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)

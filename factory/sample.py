@@ -30,3 +30,8 @@ class Sample:
     notes: Mapping[str, int] = field(default_factory=dict)
     facts: Mapping[str, Any] = field(default_factory=dict)
     split: str = "train"
+
+
+def style_key(sample: Sample) -> str:
+    """What seeds an image's styles, crop and flip. The frames of a sequence share them."""
+    return sample.facts.get(SEQUENCE) or sample.source_id

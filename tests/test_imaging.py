@@ -6,6 +6,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import rasterio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -126,3 +127,13 @@ def test_gray_agrees_with_pillow():
     expected = np.array(Image.fromarray(photo()).convert("L"))
     np.testing.assert_allclose(to_gray(photo()).astype(int), expected, atol=1)
     assert to_gray(expected) is expected
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize("layout", [{"photometric": "rgb", "interleave": "band"}, {}])
+def test_deep_bands_that_would_be_misread_are_rejected_with_a_remedy(tmp_path, layout):
+    bands = np.random.default_rng(0).integers(4000, size=(3, 32, 32), dtype=np.uint16)
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 32, 32, 3, dtype="uint16", **layout) as file:
+        file.write(bands)
+    with pytest.raises(Reject, match="interleaved by pixel"):
+        decode_image((tmp_path / "a.tif").read_bytes())

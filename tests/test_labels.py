@@ -11,8 +11,11 @@ from factory.labels.derive import from_blobs
 from factory.labels.model import VOID, Instance, Labels, Mask
 from factory.labels.panoptic import ids_to_rgb, rgb_to_ids, segment_extents
 from factory.labels.rle import decode_mask, encode_mask, rasterise
-from factory.sample import Sample
+from factory.recipe import load_recipe
+from factory.sample import SEQUENCE, Sample
 from factory.settings.data import GeometrySettings
+from factory.stages.synthesise import Synthesiser
+from factory.translators.controls import Control
 from tests.source_files import full_mask, photo
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
@@ -163,3 +166,14 @@ def test_run_lengths_that_do_not_fit_are_refused(counts):
 def test_polygons_of_two_points_are_not_taken_for_boxes():
     assert rasterise([[2, 2, 8, 8]], 16, 16) is None
     assert rasterise([[2, 2, 8, 8], [0, 0, 4, 0, 4, 4, 0, 4]], 16, 16).bbox == (0, 0, 4, 4)
+
+
+def test_the_frames_of_a_sequence_share_their_crop_flip_and_stripes():
+    recipe = load_recipe(None, ["geometry.crop=[20,20]", "geometry.flip=0.5", "sensor.stripes=9"])
+    synthesise, image = Synthesiser(recipe, Control(inverted=False)), photo(size=(100, 50))
+
+    def distinct(facts):
+        made = (synthesise(Sample(str(number), image, facts=facts)) for number in range(5))
+        return len({variant.image.tobytes() for variants in made for variant, _ in variants})
+
+    assert (distinct({SEQUENCE: "a"}), distinct({})) == (1, 5)

@@ -13,6 +13,7 @@ from factory.storage import Location
 
 # Above this, a split has one JSON file per shard, and loose images only on request.
 MAX_ROWS_IN_ONE_FILE = 100_000
+IMAGE_FACTS = ("sequence", "frame", "camera", "tile")  # the further columns that an image's entry takes
 Document = dict[str, Any]
 
 
@@ -87,7 +88,10 @@ class CocoExport(Export):
     def _documents(self, part: Part) -> dict[str, Document]:
         images: list[Document] = []
         annotations: dict[str, list[Document]] = {"instances": [], "panoptic": []}
-        rows = self.rows(part, "id", "source_id", "width", "height", "origin", "objects", "segments")
+        further = (name for name in IMAGE_FACTS if name in self.manifest.columns)
+        rows = self.rows(
+            part, "id", "source_id", "width", "height", "origin", *further, "objects", "segments"
+        )
         for image_id, row in enumerate(rows, part.first_image):
             objects, segments, file_name = row.pop("objects"), row.pop("segments"), f"{row.pop('id')}.png"
             images.append({"id": image_id, "file_name": file_name, **row})

@@ -57,6 +57,10 @@ def identify(items: pa.Table, role: str, val_fraction: float = 0.0) -> pa.Table:
         held_out = pa.array(
             [int(key[:8], 16) < val_fraction * 2**32 for key in images.to_pylist()], pa.bool_()
         )
+        if pc.all(held_out).as_py():
+            raise InputError(
+                "output.val_fraction leaves nothing to train on; lower it, or add images or paths"
+            )
     splits = pc.if_else(held_out, "val", items["split"])
     return items.append_column("key", keys).append_column("release_split", splits)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from factory.errors import InputError
 from factory.plugins import Plugin
-from factory.sample import Sample
+from factory.sample import SEQUENCE, Sample
 from factory.seeds import generator
 from factory.settings.finish import SensorSettings
 from factory.stages.sensor import through_sensor
@@ -26,7 +26,8 @@ def finish(
                 f"channels that it got, and labels of that size; it did not for {sample.source_id}"
             )
         sample = done
-    return through_sensor(sample, sensor, rng) if has_sensor else sample
+    pattern = generator(seed, path, "stripes", number) if (path := sample.facts.get(SEQUENCE)) else None
+    return through_sensor(sample, sensor, rng, pattern) if has_sensor else sample
 
 
 def _is_sound(done: object, given: Sample) -> bool:

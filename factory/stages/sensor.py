@@ -14,11 +14,17 @@ CLIPPED_PERCENT = 0.5  # at each end of automatic gain's range
 PLATEAU = 3.0  # no level gets more than this many times its share of the range, or noise would fill the sky
 
 
-def through_sensor(sample: Sample, sensor: SensorSettings, rng: np.random.Generator) -> Sample:
+def through_sensor(
+    sample: Sample,
+    sensor: SensorSettings,
+    rng: np.random.Generator,
+    pattern: np.random.Generator | None = None,
+) -> Sample:
+    """`pattern` draws the stripes, if they are to be the same in several frames."""
     sample = replace(sample, image=sample.image * np.float32(255 / np.iinfo(sample.image.dtype).max))
     sample = resize(sample, sensor.size) if sensor.size else sample
     levels: NDArray = cv2.GaussianBlur(sample.image, (0, 0), sensor.blur) if sensor.blur else sample.image
-    levels = levels + sensor.stripes * rng.standard_normal(levels.shape[1], np.float32)
+    levels = levels + sensor.stripes * (pattern or rng).standard_normal(levels.shape[1], np.float32)
     levels += sensor.noise * rng.standard_normal(levels.shape, np.float32)
     share = levels / 255 if sensor.gain == "none" else _stretched(levels)
     if sensor.gain == "equalised":

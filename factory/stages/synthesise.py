@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from factory.labels.geometry import scale, vary
 from factory.plugins import Plugin
-from factory.sample import Sample
+from factory.sample import Sample, style_key
 from factory.seeds import generator
 from factory.settings.recipe import Recipe
 from factory.stages.finish import finish
@@ -51,5 +51,5 @@ class Synthesiser:
 
     def move(self, sample: Sample, number: int) -> Sample:
         """The crop and flip of this variant."""
-        rng = generator(self.recipe.seed, sample.source_id, "geometry", number)
+        rng = generator(self.recipe.seed, style_key(sample), "geometry", number)
         return vary(sample, self.recipe.geometry, rng)

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from factory.metrics.fsim import shrink_factor
-from factory.sample import SEQUENCE, Sample
+from factory.sample import Sample, style_key
 from factory.seeds import generator
 from factory.settings.recipe import Recipe
 from factory.settings.selection import SelectSettings, StyleSettings
@@ -22,11 +22,6 @@ class Variant:
     style: NDArray[np.float32]
     candidate: int
     scores: list[float]  # of all the image's candidates; empty where none was scored
-
-
-def style_key(sample: Sample) -> str:
-    """The frames of a sequence share their styles."""
-    return sample.facts.get(SEQUENCE) or sample.source_id
 
 
 def draw_styles(seed: int, source_id: str, count: int, size: int) -> NDArray[np.float32]:
