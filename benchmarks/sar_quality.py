@@ -18,9 +18,10 @@ from factory.imaging import to_gray
 from factory.metrics.kid import kid
 from factory.metrics.ssim import ssim
 from factory.realism.features import Extractor
+from factory.sar.translators import SarFast
 from factory.settings.sar import SarFastSettings
 from factory.storage import locate
-from factory.translators.presets import load_translator
+from factory.training.checkpoint import load_tensors
 
 Images = NDArray[np.uint8]
 
@@ -55,7 +56,8 @@ def main(keys: list[str]) -> None:
     with tempfile.TemporaryDirectory() as work:
         paths = f"source.path={data / 'train/sar'}", f"target.path={data / 'train/optical'}"
         fitted = timed("train", "sar_to_optical", *paths, f"output.path={work}/out", *keys)
-        translator = load_translator(SarFastSettings(), locate(fitted.result["translator"]))
+        translator = SarFast(SarFastSettings())
+        translator.load_state_dict(load_tensors(locate(fitted.result["translator"])))
     print(f"The fit took {fitted.seconds:.0f} s.")
 
     def images(folder: str) -> Images:

@@ -10,11 +10,13 @@ from rasterio.control import GroundControlPoint
 from rasterio.transform import AffineTransformer, GCPTransformer
 
 from factory.errors import FactoryError, InputError, Reject
+from factory.imaging import decode_image
 from factory.labels.geometry import crop, flip, resize
 from factory.sample import Sample
+from factory.sar.optical import index_optical
 from factory.sar.pairs import Pairs
 from factory.sar.translators import MsCycleGan, SarFast
-from factory.settings.data import ClassSettings
+from factory.settings.data import ClassSettings, InputSettings
 from factory.settings.gan import MsCycleGanSettings
 from factory.settings.sar import SarFastSettings, SarSource
 from factory.sources import open_source
@@ -47,13 +49,16 @@ def joined(samples):
 def test_every_unit_gives_the_decibels_between_two_percentiles(tmp_path):
     power = backscatter(96, 80)
     decibels = 10 * np.log10(power)
+    phase = np.random.default_rng(0).uniform(0, 2 * np.pi, power.shape)
     forms = {
         "power": power,
         "amplitude": np.sqrt(power),
         "counts": (np.sqrt(power) * 9000).astype(np.uint16),
         "decibels": decibels,
         "centibels": (decibels * 100).astype(np.int16),
-        "complex": (np.sqrt(power) * np.exp(2j)).astype(np.complex64),
+        "complex": (np.sqrt(power) * np.exp(1j * phase)).astype(np.complex64),
+        "parts": np.sqrt(power) * np.stack([np.cos(phase), np.sin(phase)]),
+        "one_empty": np.stack([decibels, decibels * np.nan]),
         "two": np.stack([decibels, decibels - 7]),
     }
     for name, values in forms.items():
@@ -87,7 +92,7 @@ def test_an_unclear_unit_or_band_is_refused_by_its_key(tmp_path, factory):
     assert (joined(tiles(tmp_path / "many", bands=(1, 4))[0]) == expected).all()
 
 
-@pytest.mark.parametrize(("fill", "nodata"), [(np.nan, None), (0, None), (-9999, None), (7, 7)])
+@pytest.mark.parametrize(("fill", "nodata"), [(np.nan, None), (0, None), (-100, None), (65535, None), (7, 7)])
 def test_a_border_is_masked_and_changes_no_level(tmp_path, fill, nodata):
     power = backscatter(100, 100)
     power[50, 50] = 0
@@ -101,6 +106,34 @@ def test_a_border_is_masked_and_changes_no_level(tmp_path, fill, nodata):
     assert clean.facts["valid"] is None
     assert (edged.facts["valid"] == (np.arange(112) >= 12)).all()
     assert (edged.image[:, 12:] == clean.image).all() and not edged.image[:, :12].any()
+
+
+def test_black_water_in_8_bits_is_data_and_a_black_border_is_not(tmp_path):
+    stretch = np.interp(backscatter(128, 128), (0.08, 0.5), (0, 255)).astype(np.uint8)
+    write_scene(tmp_path / "sea.tif", stretch)
+    write_scene(tmp_path / "edged.tif", np.pad(stretch | 1, ((0, 0), (20, 0))))
+    (edged, sea), _ = tiles(tmp_path)
+    assert (stretch == 0).mean() > 0.5 and sea.facts["valid"] is None
+    assert (edged.facts["valid"] == (np.arange(148) >= 20)).all()
+
+
+def test_a_new_world_file_makes_its_scene_due_again(tmp_path):
+    write_scene(tmp_path / "a.tif", backscatter(32, 32), crs=None, transform=None)
+    before = open_source(SarSource(path=str(tmp_path)), ClassSettings()).items["stamp"]
+    (tmp_path / "a.tfw").write_text("10\n0\n0\n-10\n505\n595\n")
+    assert open_source(SarSource(path=str(tmp_path)), ClassSettings()).items["stamp"] != before
+    assert tiles(tmp_path)[0][0].facts["geo"].transform == (10, 0, 500, 0, -10, 600)
+
+
+def test_deep_optical_files_share_one_stretch(tmp_path):
+    rgb = np.random.default_rng(0).integers(100, 3000, (3, 64, 64), np.uint16)
+    write_scene(tmp_path / "bright.tif", rgb, interleave="band")
+    write_scene(tmp_path / "dark.tif", rgb[[2, 1, 0, 0]] // 2, descriptions=("B02", "B03", "B04", "B08"))
+    (index,) = index_optical(InputSettings(path=str(tmp_path)), "target").values()
+    ends = np.percentile([rgb, rgb // 2], (1, 99))
+    for name, values in (("bright.tif", rgb), ("dark.tif", rgb // 2)):
+        image = decode_image(index.fetcher.fetch({"source_id": name})[0])
+        assert np.abs(image - np.interp(values, ends, (0, 255)).transpose(1, 2, 0)).max() < 3
 
 
 def test_broken_and_empty_files_are_rejects(tmp_path):

@@ -67,10 +67,10 @@ def comparing(file: Location, first: Row) -> Iterator[Callable[[Row], bool]]:
     def differs(row: Row) -> bool:
         window, colours, mask = _content(row)
         try:
-            pixels, valid = scene.stored(window)
-        except Reject:
+            pixels, valid = scene.read(window.toslices(), (1, 2, 3))
+        except (Reject, IndexError):
             return True
-        return not (np.array_equal(pixels, colours) and np.array_equal(valid, mask))
+        return not (np.array_equal(pixels, colours) and np.array_equal(valid[0], mask > 0))
 
     try:
         scene = Scene(file)

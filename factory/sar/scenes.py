@@ -1,10 +1,9 @@
 """Reading a scene by window, from any store."""
 
 import io
-import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
@@ -15,10 +14,8 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
-from factory.errors import InputError, Reject
-from factory.imaging import to_gray
+from factory.errors import Reject
 from factory.sar.georeference import ControlPoint, Georeference
-from factory.sar.levels import Levels, holds_data
 from factory.sources.fetching import gone
 from factory.storage import Location
 
@@ -28,7 +25,8 @@ DRIVERS = {b"II": "GTiff", b"MM": "GTiff", b"\x89P": "PNG", b"\xff\xd8": "JPEG"}
 GDAL = {"GDAL_CACHEMAX": 384 << 20, "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"}
 PATCH, PATCHES = 64, 16  # a scene's levels come from a grid of this many patches a side
 READ_BYTES = 1 << 20
-_POLARISATION = re.compile(r"(?<![a-z])[hv]{2}(?![a-z])", re.I)
+TIFF = (".tif", ".tiff")
+Area = tuple[slice, slice]  # rows and columns
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -50,15 +48,15 @@ class Scene:
             opener = self._open_remote if file.is_remote else None
             self._data = rasterio.open(file.name if opener else str(file), driver=driver, opener=opener)
         self.size: tuple[int, int] = self._data.width, self._data.height
+        self.nodata: float | None = self._data.nodata
 
     def close(self) -> None:
         self._data.close()
 
     @property
-    def is_picture(self) -> bool:
-        """Whether it has a palette or an EXIF turn, which only the ordinary decoder applies."""
-        turned = self._data.tags().get("EXIF_Orientation", "1") != "1"
-        return turned or ColorInterp.palette in self._data.colorinterp
+    def is_turned(self) -> bool:
+        """By an EXIF tag, which only the ordinary decoder applies."""
+        return self._data.tags().get("EXIF_Orientation", "1") != "1"
 
     def georeference(self) -> Georeference | None:
         data = self._data
@@ -70,72 +68,41 @@ class Scene:
         gcps = () if transform else tuple(ControlPoint(p.col, p.row, p.x, p.y, p.z or 0.0) for p in points)
         return Georeference(crs.to_wkt() if crs else None, transform, gcps)
 
-    def bands(self, asked: tuple[int, ...] | None) -> tuple[int, ...]:
-        data = self._data
-        if asked:
-            if max(asked) > data.count:
-                raise InputError(f"source.bands: {self.file} has only {data.count}; they count from 1")
-            return asked
-        shown = [band for band in data.indexes if data.colorinterp[band - 1] != ColorInterp.alpha]
-        if named := [band for band in shown if _POLARISATION.search(data.descriptions[band - 1] or "")]:
-            return tuple(named)
-        if len(shown) > (3 if ColorInterp.red in data.colorinterp or data.dtypes[0] == "uint8" else 2):
-            raise InputError(
-                f"source.bands: {self.file} has {len(shown)} bands, and names none as a polarisation; "
-                "list those that hold backscatter, such as [1, 2]"
-            )
-        return tuple(shown)
+    def band_names(self) -> dict[int, str]:
+        """Each band's description, or else its colour. An alpha band is left out."""
+        bands = zip(self._data.indexes, self._data.descriptions, self._data.colorinterp, strict=True)
+        return {band: text or colour.name for band, text, colour in bands if colour != ColorInterp.alpha}
 
-    def levels(self, bands: tuple[int, ...], unit: str) -> Levels | None:
-        """None for 8 bits, which are stretched already."""
-        if self._data.dtypes[0] == "uint8":
-            return None
-        if unit == "auto" and (self._data.units[bands[0] - 1] or "").lower() in ("db", "decibel", "decibels"):
-            unit = "db"
-        values = self._survey(bands, PATCHES)
-        if not values.size:  # the data may be a sliver between the patches
-            values = self._survey(bands, PATCHES**2)
-        return Levels.measure(values, unit, str(self.file))
+    def unit(self, band: int) -> str:
+        return (self._data.units[band - 1] or "").lower()
 
-    def read(
-        self, window: tuple[slice, slice], bands: tuple[int, ...], levels: Levels | None
-    ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-        """Gray levels, and which of them are valid."""
-        values, valid = self._values(window, bands)
-        if levels:
-            return levels(values), valid
-        if len(bands) == 3:
-            return to_gray(np.dstack(list(values))), valid
-        return values.mean(axis=0, dtype=np.float32).astype(np.uint8), valid
-
-    def stored(self, window: Window) -> tuple[NDArray[Any], NDArray[np.uint8]]:
-        """All bands as they are, and the file's own mask."""
-        with self._reading():
-            return self._data.read(window=window), self._data.read_masks(1, window=window)
-
-    def _survey(self, bands: tuple[int, ...], count: int) -> NDArray[Any]:
-        def patches(length: int) -> list[slice]:
-            if length <= PATCH * PATCHES:
-                return [slice(0, length)]
-            starts = np.linspace(0, length - PATCH, min(count, length // PATCH), dtype=int).tolist()
-            return [slice(start, start + PATCH) for start in starts]
-
-        found = (self._values((y, x), bands) for y in patches(self.size[1]) for x in patches(self.size[0]))
-        return np.concatenate([values[:, valid] for values, valid in found], axis=1)
-
-    def _values(
-        self, window: tuple[slice, slice], bands: tuple[int, ...]
-    ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    def read(self, window: Area, bands: Sequence[int]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """What the values stand for, bands x H x W, and which of them are finite and not declared nodata."""
         data, area = self._data, Window.from_slices(*window)
         with self._reading():
             values = data.read(bands, window=area)
-            # In a picture without a place on the ground, black is calm water rather than a border.
-            is_placed = not data.transform.is_identity or data.gcps[0]
-            valid = (
-                holds_data(values) if is_placed or values.itemsize > 1 else np.ones(values.shape[1:], bool)
-            )
+            values = np.abs(values) if np.iscomplexobj(values) else values
+            valid = np.abs(values) < 1e30 if values.dtype.kind == "f" else np.ones(values.shape, bool)
             if MaskFlags.all_valid not in data.mask_flag_enums[bands[0] - 1]:
-                valid &= data.read_masks(bands, window=area).all(axis=0)
+                valid &= data.read_masks(bands, window=area) > 0
+        if data.colorinterp[bands[0] - 1] == ColorInterp.palette:
+            palette = np.array(list(data.colormap(bands[0]).values()), np.uint8)[:, :3]
+            return np.moveaxis(palette[values[0]], 2, 0), valid.repeat(3, axis=0)
+        scales, offsets = (
+            np.float32(each)[np.subtract(bands, 1), None, None] for each in (data.scales, data.offsets)
+        )
+        if values.dtype != np.uint8 and ((scales != 1).any() or offsets.any()):
+            values = np.where(values == 0, np.float32(0), values * scales + offsets)  # a border stays one
+        return values, valid
+
+    def survey(self, bands: Sequence[int]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        """Like `read`, for a grid of patches from edge to edge, put side by side."""
+        for count in (PATCHES, 4 * PATCHES):  # the data may be a sliver between the first patches
+            columns, rows = (_patches(length, count) for length in self.size)
+            found = [[self.read((y, x), bands) for x in columns] for y in rows]
+            values, valid = (np.block([[patch[part] for patch in row] for row in found]) for part in (0, 1))
+            if values[valid].any():
+                break
         return values, valid
 
     @contextmanager
@@ -162,6 +129,14 @@ class Scene:
         except Exception as error:
             self._failures.append(error)
             raise FileNotFoundError(name) from error
+
+
+def _patches(length: int, count: int) -> list[slice]:
+    if length <= PATCH * count:
+        return [slice(0, length)]
+    return [
+        slice(start, start + PATCH) for start in np.linspace(0, length - PATCH, count, dtype=int).tolist()
+    ]
 
 
 class _Watched(io.RawIOBase):

@@ -16,10 +16,11 @@ from factory.errors import Reject
 from factory.imaging import to_gray
 from factory.labels.geometry import crop
 from factory.sample import Sample
+from factory.sar.backscatter import Reading, plan_reading
 from factory.sar.georeference import Georeference
-from factory.sar.levels import Levels, holds_data
-from factory.sar.scenes import keeping_open, opened
+from factory.sar.scenes import TIFF, keeping_open, opened
 from factory.sar.tiling import GEO, SURROUNDINGS, TILE, VALID, Tile, tiles_of
+from factory.seeds import digest
 from factory.settings.data import MIN_SIDE
 from factory.settings.sar import SarSource
 from factory.sources.fetching import Files, Item, Result, read_listed
@@ -28,7 +29,6 @@ from factory.sources.layout import Index, Listed
 from factory.sources.listing import is_included
 from factory.sources.reader import Decoder, Fetched, Reader
 
-NEUTRAL = 128  # what a translator sees in place of nodata, since black would draw a shore along it
 LEAST_BYTES_PER_PIXEL = 1 / 8  # speckle does not compress further
 
 _SIZES = ("scene_width", "scene_height", "left", "top", "width", "height")
@@ -50,8 +50,8 @@ COLUMNS = (
 
 class _Place(msgspec.Struct):
     tile: Tile
-    bands: tuple[int, ...]
-    levels: Levels | None
+    reading: Reading
+    header: str  # a digest of what a file beside the scene may change, so that the item's stamp covers it
 
 
 class _Window(msgspec.Struct):
@@ -87,14 +87,13 @@ def _items(files: Files, settings: SarSource, row: Listed) -> list[Listed]:
     if row.problem or row.image is None:
         return [row]
     name, small = row.source_id.lower(), row.image.size < LEAST_BYTES_PER_PIXEL * settings.tile**2
-    if not name.endswith((".tif", ".tiff") if small else (".tif", ".tiff", ".png", ".jpg", ".jpeg")):
+    if not name.endswith(TIFF if small else (*TIFF, ".png", ".jpg", ".jpeg")):
         return [row]
     try:
         with opened(files.images / row.source_id) as scene:
-            if scene.is_picture or min(scene.size) < MIN_SIDE:
+            if scene.is_turned or min(scene.size) < MIN_SIDE:
                 return [row]
-            bands = scene.bands(settings.bands)
-            levels = scene.levels(bands, settings.unit)
+            reading, header = plan_reading(scene, settings), digest(scene.georeference(), scene.nodata)
             tiles = tiles_of(row.source_id, *scene.size, settings.tile)
     except Reject as reject:
         return [row._replace(problem=reject)]
@@ -102,7 +101,7 @@ def _items(files: Files, settings: SarSource, row: Listed) -> list[Listed]:
         row._replace(
             source_id=tile.name,
             image=row.image._replace(size=2 * tile.width * tile.height),  # by which shards are planned
-            place=msgspec.json.encode(_Place(tile, bands, levels)).decode(),
+            place=msgspec.json.encode(_Place(tile, reading, header)).decode(),
         )
         for tile in tiles
     ]
@@ -118,11 +117,10 @@ class Windows(Files):
         place = msgspec.json.decode(item["place"], type=_Place)
         tile = place.tile
         with opened(self.images / tile.scene) as scene:
-            gray, valid = scene.read(tile.surroundings, place.bands, place.levels)
+            gray, valid = place.reading(*scene.read(tile.surroundings, place.reading.bands))
             geo = scene.georeference()
         if not valid[tile.in_surroundings].any():
             raise Reject("no_data", "it holds nothing but nodata")
-        gray[~valid] = NEUTRAL
         window = _Window(tile, geo and geo.moved((1, 1), (-tile.left, -tile.top)), *map(bytes, (gray, valid)))
         mask = read_listed(self.masks / item["mask"], "missing_mask") if self.masks and item["mask"] else b""
         return msgspec.msgpack.encode(window), mask
@@ -148,9 +146,9 @@ class ChipDecoder(Decoder):
         if sample.image.dtype == np.uint8:
             return replace(sample, image=to_gray(sample.image), facts=facts)
         bands = np.atleast_3d(sample.image).transpose(2, 0, 1)
-        valid = holds_data(bands)
-        gray = Levels.measure(bands[:, valid], self.unit, sample.source_id)(bands)
-        return _placed(replace(sample, facts=facts), np.where(valid, gray, np.uint8(NEUTRAL)), valid)
+        finite = np.isfinite(bands)
+        reading = Reading.measure(range(1, len(bands) + 1), bands, finite, self.unit, sample.source_id)
+        return _placed(replace(sample, facts=facts), *reading(bands, finite))
 
 
 class TileDecoder(ChipDecoder):
