@@ -9,6 +9,7 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 from rasterio.control import GroundControlPoint
 
+from factory.errors import InputError
 from factory.sample import Sample
 from factory.sar.method import SarFastMethod
 from factory.sar.structure import structure_terms
@@ -43,9 +44,11 @@ def test_the_structure_terms_prefer_a_translation_that_stays_in_place():
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_pairs_teach_their_colours(backbone, device):
-    *seen, unseen = (Sample(f"{seed}.png", shown(backscatter(100, 140, seed))) for seed in range(4))
+    *seen, unseen = (Sample(f"{seed}.png", shown(backscatter(100, 2100, seed))) for seed in range(11))
     target = [Sample(sample.source_id, optical(sample.image)) for sample in reversed(seen)]
     settings = SarFastSettings(paired=True, steps=20, learning_rate=4e-3, backbone_weights=backbone)
+    with pytest.raises(InputError, match="by heart"):
+        SarFastMethod(settings, seen[:3], target)
     translator = fit(partial(SarFastMethod, settings, seen, target), device=device)
     with torch.inference_mode():
         (made,) = translator.variants(unseen, 1, 0)

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+from factory.errors import InputError
 from factory.exports.base import Export, File, Part, parts_of
 from factory.installation import require_extra
+from factory.release.manifest import Release
 from factory.release.shards import Row
 from factory.sar.tiling import GEO, TILE, VALID
 from factory.storage import Location
@@ -20,6 +22,13 @@ class MosaicExport(Export):
 
     name = "mosaic"
     needs = "tiles"
+
+    def __init__(self, release: Release, folder: Location | None = None) -> None:
+        super().__init__(release, folder)
+        if any(self.manifest.recipe.get("geometry", {}).values()):
+            raise InputError(
+                "`mosaic` needs tiles as they lie in their scene; make a release without the `geometry` keys"
+            )
 
     def row_files(self, part: Part, lost: Counter[str]) -> Iterator[File]:
         lost["objects"] += part.shard.objects
@@ -38,6 +47,7 @@ class MosaicExport(Export):
         if part is None:
             require_extra("sar", "rasterio")
             from factory.sar.geotiff import comparing
+
             for path in self._visit(comparing):
                 yield f"{self.name}/{path}: missing, or differs from the shards"
 

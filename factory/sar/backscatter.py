@@ -31,7 +31,7 @@ class Reading:
     def measure(
         bands: Sequence[int], values: NDArray[Any], valid: NDArray[np.bool_], unit: str, name: str
     ) -> "Reading":
-        fills = find_fills(values, valid.all(axis=0))
+        fills = find_fills(values, valid)
         if values.dtype == np.uint8:
             return Reading(tuple(bands), fills)
         data = values[:, valid.all(axis=0) & outside_fills(values, fills)]

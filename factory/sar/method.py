@@ -1,6 +1,7 @@
 """Fits the `sar_fast` translator, to unrelated optical images or to registered ones."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from factory.errors import InputError
 from factory.models.pixels import to_colour
 from factory.sample import Sample
 from factory.sar.critic import Critic, Features
@@ -23,6 +25,7 @@ BATCH, SIDE = 4, 128
 JUDGED = SIDE - STRIDE  # the critic sees a random part, so that its grid never lines up with the network's
 CALIBRATION = 48
 WARM_UP = 30
+LEAST_PAIRED = 2_000_000  # pixels, several times as many as the network has weights
 DRAWS = 8  # for a window without nodata
 POOL_PIXELS = 100_000_000  # frames that stay in memory; reading a large one for each window would be slow
 
@@ -31,13 +34,17 @@ Frame = tuple[NDArray[np.uint8], NDArray[np.bool_] | None]
 
 
 class SarFastMethod(Method):
-    """`target` reaches the network only through gradients."""
-
     def __init__(self, settings: SarFastSettings, source: Sequence[Sample], target: Sequence[Sample]) -> None:
         super().__init__()
         self.settings, self.steps = settings, settings.steps
         if settings.paired:
             pairs = Pairs(source, target)
+            totals = accumulate(pairs[index][0].size for index in range(len(pairs)))
+            if not any(total >= LEAST_PAIRED for total in totals):
+                raise InputError(
+                    f"translator.paired: the fit would learn fewer than {LEAST_PAIRED:,} pixels by heart, "
+                    "and copy `target` into the release; add pairs, or set translator.paired=false"
+                )
             # Mirroring keeps the radar's look direction along the rows, which turning would not.
             self.inputs = _Windows(lambda index: _stacked(*pairs[index]), len(pairs), turns=False)
         else:

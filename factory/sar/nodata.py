@@ -15,7 +15,7 @@ def find_fills(bands: NDArray[Any], valid: NDArray[np.bool_]) -> tuple[float, ..
     Water that a stretch has clipped to black frays into single pixels, which a border does not.
     """
     values, rim = (
-        bands[:, valid],
+        bands[valid],
         np.concatenate([bands[:, [0, -1]], bands[..., [0, -1]].swapaxes(1, 2)], axis=2),
     )
     # With more than 8 bits to spare, no measurement gives a block of zeros.

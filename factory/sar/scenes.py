@@ -89,7 +89,8 @@ class Scene:
             palette = np.array(list(data.colormap(bands[0]).values()), np.uint8)[:, :3]
             return np.moveaxis(palette[values[0]], 2, 0), valid.repeat(3, axis=0)
         scales, offsets = (
-            np.float32(each)[np.subtract(bands, 1), None, None] for each in (data.scales, data.offsets)
+            np.array(each, np.float32)[np.subtract(bands, 1), None, None]
+            for each in (data.scales, data.offsets)
         )
         if values.dtype != np.uint8 and ((scales != 1).any() or offsets.any()):
             values = np.where(values == 0, np.float32(0), values * scales + offsets)  # a border stays one

@@ -16,7 +16,8 @@ class SarSource(SourceSettings):
     title = "Colourised SAR data set"
     summary = (
         "{rows} images, made by the `{preset}` translator from {items} SAR images or tiles, whose labels and "
-        "georeferencing they carry. The colours are plausible, not measured, and so is fine texture."
+        "georeferencing they carry. The colours are plausible, not measured, and so is fine texture. "
+        "If `translator.paired` is set, rows of fitted scenes also derive from their real optical images."
     )
     pixels = "an RGB PNG"
     colour_target = True

@@ -19,8 +19,13 @@ from factory.sources.voc import index_voc_boxes, index_voc_masks
 from factory.sources.yolo import index_yolo
 
 
-def index_input(settings: InputSettings, role: str, *, labelled: bool) -> dict[str, Index]:
+def index_input(settings: InputSettings, role: str, *, labelled: bool, colour: bool) -> dict[str, Index]:
     """A kind's code is loaded only when it is named, since some need an extra."""
+    if colour:
+        require_extra("sar", "rasterio")
+        from factory.sar.optical import index_optical
+
+        return index_optical(settings, role)
     match settings.kind if isinstance(settings, SourceSettings) else None:
         case "mesh":
             require_extra("mesh", "trimesh", "embreex")

@@ -66,7 +66,7 @@ def open_source(
     be gray, unless its sensor sees `colour`.
     """
     labelled = labelled and settings.format != "images"
-    indexes = index_input(settings, role, labelled=labelled)
+    indexes = index_input(settings, role, labelled=labelled, colour=colour)
     first = next(iter(indexes.values()))
     filters = settings if labelled and isinstance(settings, SourceSettings) else SourceSettings()
     table = build_class_table(
