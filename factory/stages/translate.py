@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from factory.metrics.fsim import shrink_factor
-from factory.sample import Sample, style_key
+from factory.sample import SEQUENCE, Sample, style_key
 from factory.seeds import generator
 from factory.settings.recipe import Recipe
 from factory.settings.selection import SelectSettings, StyleSettings
