@@ -72,9 +72,10 @@ def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> 
     for role, section in vars(recipe).items():
         if isinstance(section, InputSettings) and section.images and not section.path:
             raise InputError(f"{role}.images is set without {role}.path; set that too")
-    if weights := recipe.detector.backbone_weights:  # absolute, since workers read it
-        detector = dataclasses.replace(recipe.detector, backbone_weights=str(locate(weights)))
-        recipe = dataclasses.replace(recipe, detector=detector)
+    for name in ("detector", "translator"):
+        if weights := getattr(section := getattr(recipe, name), "backbone_weights", None):
+            absolute = dataclasses.replace(section, backbone_weights=str(locate(weights)))  # for the workers
+            recipe = dataclasses.replace(recipe, **{name: absolute})
     if recipe.styles.keep > recipe.styles.sample:
         if "styles.keep" in values:
             raise InputError(

@@ -31,6 +31,7 @@ def inspect(path: str, overrides: Sequence[str], console: Console) -> Result:
     recipe = load_recipe(None, keys)
     result = _source(open_source(recipe.source, recipe.classes), console)
     output = f"{location}_thermal" if location.holds(locate("out")) else "out"
+    keys += ["target.path=OPTICAL_IMAGES"] * recipe.source.colour_target
     command = shlex.join(["factory", "run", recipe.source.recipe, *keys, f"output.path={output}"])
     return Result(result.data | {"next": command}, f"{result.text}\nNext: {command}")
 

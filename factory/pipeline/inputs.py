@@ -34,9 +34,11 @@ def open_inputs(recipe: Recipe, latest: Release | None) -> tuple[Source, Source 
 
 def some_frames(path: str, count: int) -> Frames:
     """Of a folder, a video or a release, without labels."""
-    if not locate(path).exists():
-        raise InputError(f"{path} does not exist")
-    source = open_source(InputSettings(path=path), ClassSettings(), labelled=False)
+    try:
+        source = open_source(InputSettings(path=path), ClassSettings(), labelled=False)
+    except InputError as error:  # whose remedies are a recipe's keys
+        cause = str(error).removeprefix("source.path: ").partition("; ")[0]
+        raise InputError(f"{cause}; name a release, or a folder of images alone") from None
     return Frames(source.reader, source.items).some(count)
 
 

@@ -82,8 +82,10 @@ def _file_parts(file: Location, role: str) -> list[Part]:
         return [Part("parquet", file.parent, file, class_list_in(file.parent), members=alone)]
     if is_video(name):
         return [Part("video", file.parent, members=alone)]
+    if is_image(name):
+        return [Part("images", file.parent, members=alone)]
     raise InputError(
-        f"{role}.path: {file} is neither a folder nor a COCO JSON, a data.yaml, a Parquet file or a video"
+        f"{role}.path: {file} is neither a folder nor a COCO JSON, data.yaml, Parquet file, image or video"
     )
 
 

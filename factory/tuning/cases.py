@@ -15,7 +15,9 @@ def case_recipes(recipe: Recipe) -> dict[str, Recipe]:
         raise InputError("set either tune.cases or tune.space, not both")
     cases = {}
     for name, keys in recipe.tune.cases.items():
-        if fixed := [key for key in keys if key.partition(".")[0] not in VARIED]:
+        if fixed := [
+            key for key in keys if key.partition(".")[0] not in VARIED or key == "translator.weights"
+        ]:
             raise InputError(f"tune.cases.{name}: `{fixed[0]}` cannot differ; cases vary {', '.join(VARIED)}")
         try:
             cases[name] = build_recipe(resolved(recipe), [f"{key}={value}" for key, value in keys.items()])

@@ -41,7 +41,7 @@ def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
         and isinstance(value_at(recipe, key), int | float)
     }
     bounds = dict(recipe.tune.space) or {
-        key: (default / REACH, min(default * REACH, field.metadata.get("le", math.inf)))
+        key: (round(default / REACH, 12), min(round(default * REACH, 12), field.metadata.get("le", math.inf)))
         for key, field in numbers.items()
         if isinstance(default := field.default, float) and default > 0 and _is_searched(key, fits)
     }

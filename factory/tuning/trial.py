@@ -69,7 +69,8 @@ class Trial:
             pretrained=own.pretrained,
             backbone_weights=own.backbone_weights,
         )
-        distance = Distance(self.target.some(recipe.tune.sample), with_defaults(features), device)
+        real, colour = self.target.some(recipe.tune.sample), recipe.source.colour_target
+        distance = Distance(real, with_defaults(features), device, colour=colour)
         with tempfile.TemporaryDirectory() as folder:
             for done in range(1, self.rounds + 1):
                 frames = list(self._translated(recipe, device, locate(folder), done / self.rounds))
