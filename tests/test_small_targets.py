@@ -86,6 +86,7 @@ def test_a_frame_that_any_list_holds_out_is_never_trained_on(folder):
         lambda mask: mask // 255,
         lambda mask: mask.astype(np.uint16) * 257,
         lambda mask: np.dstack([0 * mask, 0 * mask, mask // 2]),
+        lambda mask: np.dstack([0 * mask] * 3 + [mask]),
         lambda mask: np.maximum(mask, cv2.dilate(mask, None) // 3),
     ],
 )
@@ -95,6 +96,25 @@ def test_a_mask_means_the_same_however_it_is_saved(folder, saved):
     labels = read(folder)[0].labels
     assert np.array_equal(labels.semantic, mask // 255)
     assert len(labels.objects) == 1
+
+
+@pytest.mark.parametrize(
+    ("frames", "masks", "keys"),
+    [
+        ("SET_Img/{}.png", "SET_Label/{}.png", {}),
+        ("{}.png", "{}_mask.png", {}),
+        ("images/{}.png", "masks/{}_pixels0.png", {"format": "masks"}),
+        ("images/{}.png", "annotations/{}.png", {"format": "images"}),
+    ],
+)
+def test_usual_layouts_keep_their_masks_and_splits(tmp_path, frames, masks, keys):
+    for number, name in enumerate(["a", "cafe\u0301"]):
+        for pattern, array in zip((frames, masks), sky(number), strict=True):
+            (file := tmp_path / pattern.format(name)).parent.mkdir(exist_ok=True)
+            file.write_bytes(cv2.imencode(".png", array)[1].tobytes())
+    (tmp_path / "test.txt").write_bytes("caf\u00e9".encode("cp1252"))
+    found = [(sample.split, len(sample.labels.objects)) for sample in read(tmp_path, **keys)]
+    assert found == [("train", 1), ("test", 1)]
 
 
 def test_a_missing_mask_makes_a_training_frame_a_background_and_a_test_frame_a_reject(folder):
@@ -146,6 +166,13 @@ def test_an_unlabelled_target_is_erased_and_a_bright_edge_is_not(folder):
         sample.image[(distance > 4) & (distance < 7)].mean(), abs=5
     )
     assert np.array_equal(made.image[distance > 5], sample.image[distance > 5])
+
+
+def test_a_formation_is_erased(folder):
+    y, x = np.indices(SHAPE)
+    planes = sum(np.exp(-((x - 30 - 12 * i) ** 2 + (y - 30 - 12 * j) ** 2) / 5) for i, j in np.ndindex(3, 2))
+    sample = replace(read(folder, labels="ignore")[0], image=(60 + 120 * planes).astype(np.uint8))
+    assert variants(sample, targets=(0, 0))[0].image.max() < 70
 
 
 def test_a_deep_frame_keeps_its_counts_and_dead_pixels_do_not_set_its_scale(folder):

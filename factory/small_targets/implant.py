@@ -28,6 +28,7 @@ OUTLINE = 0.28  # without labels, a mask holds the pixels above this share of th
 APART = 5  # the least distance between two targets
 IN_COMPANY = 0.3  # the share of attempts that are made near the target before
 ATTEMPTS = 30
+SENSOR_BITS = (8, 10, 12, 14, 16)  # implants stay within the fewest of these that hold their frame
 
 
 @dataclass(frozen=True)
@@ -50,19 +51,19 @@ class Implanter(Maker):
         self.register_buffer("looks", torch.zeros(KEPT_LOOKS, len(Look._fields)))
 
     def variants(self, sample: Sample, count: int, seed: int) -> Iterator[Sample]:
+        real = [replace(found, facts={"implanted": False}) for found in sample.labels.objects]
         if sample.split != "train":
-            yield sample
+            yield replace(sample, labels=replace(sample.labels, objects=tuple(real)))
             return
         image = sample.image
         original, unit = gray_levels(image)
         background, erased = original, 0
         if sample.labels.semantic is None:
-            spots = find_spots(original, self.settings.erase_above)
+            spots = find_spots(original, unit, self.settings.erase_above)
             background = erase(original, spots, generator(seed, sample.source_id, "erase"))
             erased = cv2.connectedComponents(spots.view(np.uint8))[0] - 1
-        real = [replace(found, facts={"implanted": False}) for found in sample.labels.objects]
         looks = [Look(*row) for row in self.looks.tolist() if row[0]]
-        white = np.iinfo(image.dtype).max
+        white = next(2**bits - 1 for bits in SENSOR_BITS if int(image.max()) < 2**bits)
         headroom = (white - image) / unit + original - background
 
         for number in range(count):

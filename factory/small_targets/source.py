@@ -4,6 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cv2
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -15,21 +16,20 @@ from factory.labels.derive import from_blobs
 from factory.labels.model import BACKGROUND, Labels
 from factory.sample import Sample
 from factory.settings.small_targets import SmallTargetsSource
+from factory.small_targets.folders import MASK_FILE, MASKS, find_frames, home_of
 from factory.small_targets.splits import divide, find_lists
 from factory.sources.bare import index_frames
 from factory.sources.classes import SourceClass
-from factory.sources.detect import find_parts
 from factory.sources.fetching import Files
 from factory.sources.layout import Index, Listed, Parsed, Parser, Part, RawLabels, blaming, leave_out
-from factory.sources.listing import child_named, list_images
+from factory.sources.listing import list_images
 from factory.sources.masks import mask_kinds
 from factory.sources.pairing import pair_up
 from factory.sources.reader import Decoder, Fetched, Reader
 from factory.sources.video import index_video
-from factory.storage import Location, locate
+from factory.storage import locate
 
 TARGET = SourceClass(1, "target", isthing=True)
-MASK_FOLDERS = ("masks", "mask", "labels", "gt")
 MOST_IDS = 32  # a mask that stays below this gray holds ids, all of which are targets
 LUMA = (0.299, 0.587, 0.114)
 COLUMNS = (
@@ -53,12 +53,8 @@ COLUMNS = (
 
 
 def index_source(settings: SmallTargetsSource, role: str, *, labelled: bool) -> dict[str, Index]:
-    parts = find_parts(settings, role, labelled=False)
-    if parts[0].format not in ("images", "video"):
-        raise InputError(
-            f"{role}.path: small targets are read from a folder of frames, or from images/ and masks/, "
-            f"and {settings.path} is {parts[0].format}"
-        )
+    parts = find_frames(settings, role)
+    labelled = labelled or settings.format == "images"  # no choice of format may undo the splits
     indexes: dict[str, Index] = {}
     for part in parts:
         if part.format == "video":
@@ -83,12 +79,23 @@ def index_source(settings: SmallTargetsSource, role: str, *, labelled: bool) -> 
 
 
 def _index_splits(part: Part, settings: SmallTargetsSource, role: str, *, alone: bool) -> dict[str, Index]:
-    masks = _mask_folder(part)
-    root = part.images.parent if part.images.name.lower() == "images" else locate(str(settings.path))
-    lists = find_lists(root, role) if alone else {}
+    masks, images = part.labels, list_images(part.images)
+    places = part.images, home_of(part.images, settings), locate(str(settings.path))
+    lists = find_lists(dict.fromkeys(places), role) if alone else {}
+    if masks:
+        drawn = list_images(masks)
+    else:
+        drawn = [file for file in images if MASK_FILE.fullmatch(file.path)]
+        images = [file for file in images if not MASK_FILE.fullmatch(file.path)]
+        masks = part.images if drawn else None
+    if stray := next((file for file in images if any(map(MASKS.fullmatch, file.path.split("/")[:-1]))), None):
+        raise InputError(
+            f"{role}.path: {part.images / stray.path} looks like a mask among the frames; "
+            "put the frames in images/ and their masks in masks/"
+        )
     rows = list(index_frames(part, settings, role).rows)
     if masks:
-        rows = list(pair_up(list_images(part.images), list_images(masks), masks, ".png", required=False))
+        rows = list(pair_up(images, drawn, masks, ".png", required=False))
         if settings.labels == "use" and not _has_masks(rows):
             raise InputError(
                 f"{role}.path: no mask in {masks} is named like an image; rename them, or remove the folder"
@@ -116,17 +123,6 @@ def _has_masks(rows: Sequence[Listed]) -> bool:
     return any(row.image and row.mask for row in rows)
 
 
-def _mask_folder(part: Part) -> Location | None:
-    """Beside `images`, and perhaps with the same folders for the splits."""
-    nested = part.images.name.lower() != "images"
-    images = part.images.parent if nested and part.spelling else part.images
-    if images.name.lower() != "images":
-        return None
-    masks = next(filter(None, (child_named(images.parent, name) for name in MASK_FOLDERS)), None)
-    masks = (masks and nested and masks / part.spelling) or masks
-    return masks if masks and masks.is_dir() else None
-
-
 @dataclass(frozen=True)
 class TargetMasks(Parser):
     """Bright pixels are targets: 255 is no void here. A frame without a mask has no semantic map."""
@@ -136,11 +132,10 @@ class TargetMasks(Parser):
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
         if not raw.mask:
             return super().parse(raw, class_ids)
-        with blaming("its mask"):
-            grays = decode_turned(raw.mask, keep_depth=True)[0]
-        grays = grays.max(2) if grays.ndim == 3 else grays
-        holds_ids = grays.dtype.kind != "f" and grays.max() < MOST_IDS
-        targets = grays > (0 if holds_ids else self.threshold * grays.max())
+        grays = _mask_grays(raw.mask)
+        # Soft edges have to be cut somewhere, but every region of one flat value was drawn on purpose.
+        is_flat = (cv2.dilate(grays, np.ones((3, 3))) == grays)[grays > 0].all()
+        targets = grays > (0 if is_flat or 1 < grays.max() < MOST_IDS else self.threshold * grays.max())
         if targets.mean() > 0.5:
             raise Reject("inverted_mask", "most of its mask is bright; draw white targets on black")
 
@@ -148,6 +143,16 @@ class TargetMasks(Parser):
             return from_blobs(targets * np.uint16(ids.get(str(TARGET.id), BACKGROUND)))
 
         return Parsed(raw.checked((grays.shape[1], grays.shape[0])), build)
+
+
+def _mask_grays(data: bytes) -> NDArray[np.float32]:
+    """Of a mask that was drawn on a transparent layer, the opacity."""
+    with blaming("its mask"):
+        grays = decode_turned(data, keep_depth=True)[0]
+    stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if stored is not None and stored.shape[2:] == (4,) and np.ptp(stored[..., 3]):
+        grays = stored[..., 3]
+    return np.asarray(grays.max(2) if grays.ndim == 3 else grays, np.float32)
 
 
 @dataclass(frozen=True)
@@ -160,6 +165,8 @@ class GrayFrames(Decoder):
 
 def _gray(image: NDArray[Any]) -> NDArray[Any]:
     """Of 8 or 16 bits. Floats and other integers are spread over half of 16, which leaves room above."""
+    if image.dtype == np.uint16 and not (image % 257).any():  # an editor has saved 8 bits as 16
+        image = (image // 257).astype(np.uint8)
     gray = image @ np.array(LUMA) if image.ndim == 3 else image
     if image.dtype in (np.uint8, np.uint16):
         return np.rint(gray).astype(image.dtype) if image.ndim == 3 else image

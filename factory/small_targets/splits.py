@@ -3,8 +3,9 @@
 import codecs
 import logging
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from factory.errors import InputError, Reject
 from factory.sources.layout import Listed
@@ -17,11 +18,13 @@ log = logging.getLogger(__name__)
 LIST_FOLDERS = re.compile(r"(img_)?idx.*|splits?|lists?|imagesets", re.I)
 
 
-def find_lists(folder: Location, role: str) -> dict[str, Location]:
+def find_lists(folders: Collection[Location], role: str) -> dict[str, Location]:
     """By split. Names may go on, as in `img_idx/train_SIRST.txt`."""
-    places = [folder, *(folder / name for name in visible_children(folder) if LIST_FOLDERS.fullmatch(name))]
+    inner = (
+        each / name for each in folders for name in visible_children(each) if LIST_FOLDERS.fullmatch(name)
+    )
     lists: dict[str, Location] = {}
-    for place in filter(lambda place: place.is_dir(), places):
+    for place in filter(lambda place: place.is_dir(), (*folders, *inner)):
         for name in visible_children(place):
             if name.lower().endswith(".txt") and (word := SPLIT_WORD.search(name)):
                 split = "".join(word.groups("")).lower()
@@ -39,7 +42,7 @@ def divide(rows: Iterable[Listed], lists: dict[str, Location]) -> dict[str, list
     named = defaultdict(list)
     for path in by_path:
         for name in {stem_of(path), stem_of(path).rpartition("/")[2]}:
-            named[name.casefold()].append(path)
+            named[_key(name)].append(path)
 
     splits: dict[str, list[Listed]] = {}
     for split in (split for split in ("test", "val", "train") if split in lists):
@@ -53,6 +56,8 @@ def divide(rows: Iterable[Listed], lists: dict[str, Location]) -> dict[str, list
             )
         for entry, paths in meant.items():
             splits[split] += [by_path.pop(path) for path in paths if path in by_path]
+            if not paths and "train" not in lists:  # the frame that is meant might then be trained on
+                raise InputError(f"{lists[split]}: no image is called `{entry}`; correct or remove that line")
             if not paths:
                 splits[split].append(
                     Listed(entry, problem=Reject("missing_image", f"only {lists[split]} has it"))
@@ -66,15 +71,24 @@ def divide(rows: Iterable[Listed], lists: dict[str, Location]) -> dict[str, list
 
 def _entries(file: Location) -> Iterator[str]:
     data = file.read()
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    for line in data.decode(encoding, "replace").replace("\\", "/").splitlines():
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")
+    for line in text.replace("\\", "/").splitlines():
         if (entry := line.strip()) and not entry.startswith("#"):
             yield entry
 
 
 def _spellings(entry: str) -> Iterator[str]:
     """The line, or else its first column, without an ending and with ever fewer of its folders."""
-    for text in (entry, re.split(r"[,;\t]", entry)[0], entry.split()[0]):
-        path = text.strip("\"' ").casefold()
+    first_word = entry.split()[0]
+    for text in (entry, re.split(r"[,;\t]", entry)[0], first_word if is_image(first_word) else entry):
+        path = _key(text.strip("\"' "))
         parts = (stem_of(path) if is_image(path) else path).split("/")
         yield from ("/".join(parts[first:]) for first in range(len(parts)))
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
