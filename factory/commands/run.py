@@ -47,6 +47,10 @@ def _with_forecast(plan: Result, due: int, cost: Estimate) -> Result:
         f"workers; fitting and evaluating come on top.\n"
         f"The release would have about {cost.rows} rows and {decimal(cost.bytes)}."
     )
+    if cost.first_reject:
+        text += (
+            f"\n{'Some' if cost.sampled else 'All'} that were tried are rejected, such as {cost.first_reject}"
+        )
     return Result(plan.data | {"plan": plan.data["plan"] | {"generate": due}, "estimate": asdict(cost)}, text)
 
 

@@ -102,7 +102,7 @@ def _check(recipe: Recipe) -> None:
         raise InputError("plugins.translator has no settings to search; remove it")
     if not (recipe.validation.path or recipe.target.path):
         raise InputError("a search needs real frames to aim at; set validation.path, or else target.path")
-    varied = [*recipe.tune.space, *(key for case in recipe.tune.cases.values() for key in case)]
+    varied = [key for case in recipe.tune.cases.values() for key in case] or recipe.tune.space
     if not recipe.validation.path and any(key.startswith("detector.") for key in varied):
         raise InputError("a detector's keys are judged on labelled frames; set validation.path")
 

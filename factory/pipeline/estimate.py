@@ -1,7 +1,6 @@
 """What a run will cost, from translating a few of its images."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -26,26 +25,29 @@ class Estimate:
     core_seconds: float
     rows: int
     bytes: int
+    first_reject: str | None = None
 
 
 def estimate(production: Production, due: int, output: OutputSettings) -> Estimate:
     make, items = production.maker("cpu"), production.items
     chosen = np.random.default_rng(0).choice(len(items), min(SAMPLED, len(items)), replace=False)
     seconds, rows = [], []
-    deadline = None
+    deadline = first_reject = None
     for position in chosen.tolist():
         (item,) = items.slice(position, 1).to_pylist()
         start = time.perf_counter()
-        with suppress(Reject):
+        try:
             _, made, tally = make(item)
             rows += made
             # The first image also pays for loading the translator.
             seconds.append(time.perf_counter() - start if deadline else sum(tally.seconds.values()))
             deadline = deadline or time.perf_counter() + SAMPLING_SECONDS - seconds[0]
+        except Reject as reject:
+            first_reject = first_reject or str(reject)
         if deadline and time.perf_counter() > deadline:
             break
     if not seconds:
-        return Estimate(0, 0.0, 0, 0)
+        return Estimate(0, 0.0, 0, 0, first_reject)
     scale = items["reason"].null_count / len(seconds)
     table = pa.Table.from_pylist(rows, row_schema(production.reader.columns))
     size = table.nbytes
@@ -54,4 +56,6 @@ def estimate(production: Production, due: int, output: OutputSettings) -> Estima
         size += table.select([*loose, "objects", "segments"]).nbytes
     size += len({"yolo", "yolo_seg", "masks"} & {*output.formats}) * table["image"].nbytes
     each = fmean(seconds[1:] or seconds)
-    return Estimate(len(seconds), round(each * due, 1), round(len(rows) * scale), round(size * scale))
+    return Estimate(
+        len(seconds), round(each * due, 1), round(len(rows) * scale), round(size * scale), first_reject
+    )

@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from factory.columns import IMAGE, Column
 
-MODEL_LABELLED = "real_model_labelled"  # the `origin` of a real frame; other rows are "synthetic"
+MODEL_LABELLED = (
+    "real_model_labelled"  # the `origin` of a real frame; others are "synthetic", or "real" if held out
+)
 
 _REGION = [
     ("category_id", pa.int32()),

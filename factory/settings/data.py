@@ -50,6 +50,7 @@ class SourceSettings(InputSettings):
     colour_target: ClassVar[bool] = False
     takes_sensor: ClassVar[bool] = True  # whether the `sensor` model of an infrared camera applies
     recipe: ClassVar[str] = "rgb_to_thermal"  # the shipped one
+    changes_held_out: ClassVar[bool] = True  # false where the source is real data of the sensor itself
     fit_keys: ClassVar[tuple[str, ...]] = ()  # those whose change makes a kept fit wrong
 
     kind: str = key(

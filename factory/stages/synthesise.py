@@ -28,19 +28,19 @@ class Synthesiser:
     def __call__(self, sample: Sample) -> Iterator[tuple[Sample, dict[str, Any]]]:
         """Each variant, with how it came about."""
         recipe = self.recipe
+        plain = {
+            "style": [],
+            "candidate": 0,
+            "scores": [],
+            "origin": "synthetic",
+            "model_hash": self.model_hash,
+        }
+        if sample.split != "train" and not recipe.source.changes_held_out:
+            yield from ((same, plain | {"origin": "real"}) for same, _ in self._variants(sample))
+            return
         for number, (variant, choice) in enumerate(self._variants(scale(sample, recipe.geometry))):
-            provenance = {
-                "style": [],
-                "candidate": number,
-                "scores": [],
-                **choice,
-                "origin": "synthetic",
-                "model_hash": self.model_hash,
-            }
-            yield (
-                finish(self.move(variant, number), number, recipe.seed, self.stages, recipe.sensor),
-                provenance,
-            )
+            finished = finish(self.move(variant, number), number, recipe.seed, self.stages, recipe.sensor)
+            yield finished, plain | {"candidate": number} | choice
 
     def _variants(self, sample: Sample) -> list[tuple[Sample, dict[str, Any]]]:
         if isinstance(self.translator, Control):

@@ -11,8 +11,6 @@ VARIED = ("seed", "translator", "styles", "select", "sensor", "detector")
 
 
 def case_recipes(recipe: Recipe) -> dict[str, Recipe]:
-    if recipe.tune.cases and recipe.tune.space:
-        raise InputError("set either tune.cases or tune.space, not both")
     cases = {}
     for name, keys in recipe.tune.cases.items():
         if fixed := [
