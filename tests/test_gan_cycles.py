@@ -118,3 +118,13 @@ def test_registered_pairs_teach_what_unpaired_images_cannot():
 
     made = fit(lambda: method).generator(source).detach()
     assert np.corrcoef(made.flatten(), target.flatten())[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_windows_avoid_the_black_borders_of_scenes(paired):
+    ground = np.random.default_rng(0).integers(1, 256, (64, 64), np.uint8)
+    sar, optical = np.pad(ground, ((0, 0), (24, 0))), np.dstack([np.pad(ground, ((0, 0), (0, 24)))] * 3)
+    settings = MsCycleGanSettings(**NARROW, scales=1, paired=paired)
+    method = MsCycleGanMethod(settings, [Sample("a.tif", sar)], [Sample("a.png", optical)])
+    windows = torch.cat([torch.cat(method.batch(0, np.random.default_rng(n))["real"]) for n in range(30)])
+    assert (windows == -1).float().mean((1, 2, 3)).max() < 8 / 32

@@ -79,13 +79,13 @@ class AdversarialMethod(Method):
         )
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        return {"real": [self._drawn(domain, rng) for domain in DOMAINS]}
+        return {"real": [self.drawn(domain, rng) for domain in DOMAINS]}
 
     def image(self, domain: int, index: int) -> NDArray[np.uint8]:
         """A frame as the networks get it."""
         return self.samples[domain][index].image
 
-    def _drawn(self, domain: int, rng: np.random.Generator) -> Tensor:
+    def drawn(self, domain: int, rng: np.random.Generator) -> Tensor:
         indices = rng.integers(len(self.samples[domain]), size=self.settings.batch).tolist()
         return self.windows([self.image(domain, index) for index in indices], rng)
 
