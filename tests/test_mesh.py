@@ -15,6 +15,8 @@ from factory.mesh import files
 from factory.mesh.bearings import TURNS
 from factory.mesh.embree import Arrangement, Solid
 from factory.mesh.fitting import ShadedMethod
+from factory.mesh.naming import identify
+from factory.mesh.obj import Node, Piece, read_obj
 from factory.mesh.shaded import Shaded
 from factory.mesh.surfaces import class_named
 from factory.metrics.spectrum import mean_spectrum, spectrum_distance
@@ -178,7 +180,7 @@ def test_props_stand_on_suitable_ground_and_keep_their_tracks(mesh, tmp_path):
 def test_frames_of_a_path_share_style_and_gain(mesh, tmp_path):
     """The second camera is 30 pixels further east, and so sees much more water."""
     camera = write_poses(tmp_path / "poses.csv", (0, 0, 32, 0, 90, 90), (15, 0, 32, 0, 90, 90))
-    shaded = Shaded(ShadedSettings())
+    shaded = Shaded(ShadedSettings(unevenness=0))
     with torch.inference_mode():
         shaded.sensor.shift[0] = -9  # local contrast is not the gain
         first, second = (
@@ -195,7 +197,7 @@ def test_the_sun_warms_the_road_but_not_a_shadow(mesh, tmp_path):
     x, y, _ = np.moveaxis(points_of(view), 2, 0)
     shadow, sunny = ((x > west) & (x < west + 4) & (np.abs(y + 8) < 4) for west in (-8, 5))
     with torch.inference_mode():
-        images = [variant.image for variant in Shaded(ShadedSettings()).variants(view, 4, 0)]
+        images = [variant.image for variant in Shaded(ShadedSettings(unevenness=0)).variants(view, 4, 0)]
     assert not view.facts["sunlight"][shadow].any()
     assert all(image[shadow].mean() + 15 < image[sunny].mean() for image in images)
 
@@ -254,7 +256,47 @@ def test_a_pose_file_may_come_from_a_spreadsheet_and_a_bad_line_is_named(mesh, t
     [("RoadWall", "road"), ("CarPark_02", "road"), ("carpet", None), ("street_lamps", "structure")],
 )
 def test_names_are_read_by_word(name, expected):
-    assert class_named(name, {}) == expected
+    assert class_named(name) == expected
+
+
+def test_concave_polygons_and_relative_indices_keep_their_area():
+    rng = np.random.default_rng(0)
+    for count in range(4, 24):
+        angles = (np.arange(count) + rng.uniform(0, 0.9, count)) * 2 * np.pi / count
+        x, y = rng.uniform(1, 9, count) * [np.cos(angles), np.sin(angles)]
+        text = "".join(f"  v {a} 5 {b}\n" for a, b in zip(x, y, strict=True))
+        text += f"f {' '.join(f'{n}//1' for n in range(-count, 0))} # roof\nv 0 0 0\n"
+        (piece,) = read_obj(text.encode())
+        shoelace = (x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
+        assert trimesh.triangles.area(piece.triangles).sum() == pytest.approx(shoelace)
+
+
+def test_only_single_things_of_a_plausible_size_are_instances():
+    def piece(name, number, east, size, material=""):
+        box = trimesh.creation.box(size).triangles + np.array([east, 0, 0])
+        return Piece(box, (material,), (Node(name, number),))
+
+    car, house = (4.4, 1.8, 1.5), (15, 12, 9)
+    pieces = [
+        *(piece("Street_Car", 1, 0, car, material) for material in ("Steel", "Brick_Red")),
+        piece("Street_Car", 2, 9, car),
+        *(piece("Car_row", 3, east, car) for east in (20, 25)),
+        piece("Bus_Terminal", 4, 50, house, "facade"),
+        piece("Building_1", 5, 80, house, "Concrete"),
+        piece("Buildings", 6, 110, house),
+    ]
+    classes, numbers = zip(*identify(pieces, {}), strict=True)
+    assert classes == ("car",) * 5 + ("building",) * 3
+    assert numbers == (1, 1, 2, 0, 0, 3, 4, 0)
+
+
+def test_keys_that_miss_the_mesh_are_refused(mesh, tmp_path):
+    with pytest.raises(InputError, match=r"source.materials.*Raod"):
+        opened(mesh, materials={"Raod": "water"})
+    with pytest.raises(InputError, match="mesh file's coordinates"):
+        opened(mesh, write_poses(tmp_path / "poses.csv", (85e3, 447e3, 60, 0, 90, 60)))
+    with pytest.raises(InputError, match="looks down"):
+        opened(mesh, write_poses(tmp_path / "poses.csv", (0, 0, 60, 0, -90, 60)))
 
 
 def test_the_fit_learns_a_sensors_softness_and_level_from_ready_made_renders():
@@ -281,6 +323,7 @@ def test_the_real_meshes(data):
     assert reasons == {"b9_points.ply": "no_faces", "sceaux_castle.ply": "unknown_bearings"}
     (truck,) = views_of(data / "meshes/CesiumMilkTruck.glb", views=1, **BARE)
     assert len(objects_of(truck, "car")) == 1 and not objects_of(truck, "car")[0].iscrowd
+    assert np.array_equal(pixels_of(truck, "car"), truck.facts["depth"] > 0)
     (castle,) = views_of(data / "meshes/sceaux_castle.ply", views=1, up="-z", unit=6, **BARE)
     assert castle.facts["depth"].any()
 

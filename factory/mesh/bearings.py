@@ -1,4 +1,4 @@
-"""Which way is up in a mesh, and how long its unit is. Where the shape does not tell, nothing is guessed."""
+"""Which way is up in a mesh, and how long its unit is. Feet and inches cannot be told from metric units."""
 
 from dataclasses import dataclass
 from typing import Any

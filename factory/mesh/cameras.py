@@ -54,6 +54,9 @@ class Pose(NamedTuple):
         return (ahead + right * u) + down * v[:, None]
 
 
+Paths = dict[str, list[Pose]]  # by sequence, in the mesh file's coordinates
+
+
 def sample_pose(settings: CameraSettings, rng: np.random.Generator) -> Pose:
     """A camera above the origin."""
     altitude = math.exp(rng.uniform(*np.log(sorted(settings.altitude))))
@@ -69,8 +72,8 @@ def aimed(pose: Pose, size: Size, sight: NDArray[np.float64], rng: np.random.Gen
     return pose.at(sight + ray * pose.z / ray[2])
 
 
-def read_poses(file: Location, fov: float) -> dict[str, list[Pose]]:
-    """The poses of each sequence, in the mesh file's coordinates."""
+def read_poses(file: Location, fov: float) -> Paths:
+    """A column `frame` puts the lines in order."""
     if not file.is_file():
         raise InputError(f"source.camera.poses: {file} is no file")
     data = file.read()
@@ -81,24 +84,31 @@ def read_poses(file: Location, fov: float) -> dict[str, list[Pose]]:
     if not set(Pose._fields[:5]) <= set(names) or not rows:
         raise InputError(
             f"source.camera.poses: {file} needs a first line with x, y, z, yaw and pitch, and perhaps roll, "
-            "fov and sequence, and then a line for each frame"
+            "fov, sequence and frame, and then a line for each frame"
         )
-    paths: dict[str, list[Pose]] = {}
+    numbered: list[tuple[float, str, Pose]] = []
     for line, row in enumerate(rows, 2):
         cells = {name: cell.strip() for name, cell in zip(names, row, strict=False) if cell.strip()}
         if not cells:
             continue
-        cells = {"roll": "0", "fov": str(fov), "sequence": "path"} | cells
+        cells = {"roll": "0", "fov": str(fov), "sequence": "path", "frame": str(line)} | cells
         try:
-            pose = Pose(*(float(cells[name].replace(",", ".")) for name in Pose._fields))
+            frame, *values = (float(cells[name].replace(",", ".")) for name in ("frame", *Pose._fields))
         except (KeyError, ValueError):
-            pose = None
-        if not pose or len(row) > len(names) or not np.isfinite(pose).all() or not 1 <= pose.fov <= 150:
+            frame, values = 0, [math.nan]
+        if len(row) > len(names) or not np.isfinite(values).all() or not 1 <= Pose(*values).fov <= 150:
             raise InputError(
                 f"source.camera.poses: line {line} of {file} needs a number in each column, "
                 "and a fov from 1 to 150"
             )
-        paths.setdefault(cells["sequence"], []).append(pose)
+        numbered.append((frame, cells["sequence"], Pose(*values)))
+    if all(pose.pitch < -pose.fov / 2 for _, _, pose in numbered):
+        raise InputError(
+            f"source.camera.poses: no camera in {file} sees the ground; a pitch of +90 looks down"
+        )
+    paths: Paths = {}
+    for _, sequence, pose in sorted(numbered, key=lambda each: each[0]):
+        paths.setdefault(sequence, []).append(pose)
     return paths
 
 

@@ -1,5 +1,7 @@
 """Made-up trees and street furniture, which a detector has to learn to pass over."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -10,7 +12,7 @@ from factory.mesh.surfaces import Surface
 
 def tree(rng: Generator) -> Shape:
     """Round, conical or nearly bare."""
-    height, radius = rng.uniform(4, 9), rng.uniform(1.5, 3)
+    height, radius = rng.uniform(4, 9), rng.uniform(1.3, 3.6)
     tips = _in_ball(rng, 45) * (radius, radius, 0.35 * height) + (0, 0, 0.65 * height)
     habit = rng.random()
     if habit < 0.25:
@@ -50,9 +52,9 @@ def imprint(rng: Generator) -> Shape:
 
 
 def furniture(rng: Generator) -> Shape:
-    """Lamp posts, bollards, fences, steps, covers and bins."""
+    """Lamp posts, bollards, fences, steps, covers, rubble, frames and bins."""
     material = Surface(rng.choice([Surface.METAL, Surface.PLASTIC, Surface.WALL]))
-    match rng.integers(6):
+    match rng.integers(8):
         case 0:
             top = rng.uniform(4, 9)
             arm = rod((0, 0, top), (1.5, 0, top + 0.3), 0.05, Surface.METAL)
@@ -70,6 +72,15 @@ def furniture(rng: Generator) -> Shape:
             parts = [block((0, 0.45 * n, 0.4 + 0.2 * n), (length, 0.3, 0.08), material) for n in steps]
         case 4:
             parts = [rod((0, 0, 0), (0, 0, 0.04), 0.4, Surface.KERB, rng.normal(0, 2), sides=10)]
+        case 5:
+            stones = rng.normal(0, (1.2, 0.6, 0), (rng.integers(3, 20), 3))
+            parts = [ball(at, rng.uniform(0.05, 0.25, 3), material, rng.normal(0, 1.5)) for at in stones]
+        case 6:
+            joints = rng.uniform((-1.5, -0.7, 0), (1.5, 0.7, 3), (rng.integers(3, 8), 3)) * rng.uniform(
+                0.4, 1
+            )
+            parts = [rod(start, end, 0.06, material) for start, end in pairwise([(0, 0, 0), *joints])]
+            parts.append(block(joints[-1], rng.uniform(0.1, 1.2, 3), material, rng.normal()))
         case _:
             size = rng.uniform((0.4, 0.4, 0.3), (2, 1, 1.3))
             parts = [block((0, 0, size[2] / 2), size, material, rng.normal())]

@@ -1,5 +1,6 @@
 """Reading a mesh file as named pieces. Only shapes and names count, not colours or textures."""
 
+import codecs
 import hashlib
 import io
 import json
@@ -7,14 +8,13 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 import trimesh
-from numpy.typing import NDArray
 
 from factory.errors import Reject
+from factory.mesh.obj import Node, Piece, read_obj
 from factory.sources.listing import list_files
 from factory.storage import Location
 
@@ -22,12 +22,6 @@ SUFFIXES = (".obj", ".ply", ".gltf", ".glb", ".stl")
 MAX_FACES = 5_000_000
 MAX_BYTES = 1_000_000_000
 _COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
-
-
-class Piece(NamedTuple):
-    triangles: NDArray[np.float64]
-    material: str
-    objects: tuple[str, ...]  # its own name, then those of the objects that it is part of
 
 
 def is_mesh(name: str) -> bool:
@@ -52,6 +46,7 @@ class MeshFile:
     @staticmethod
     def read(folder: Location, name: str) -> "MeshFile":
         format, data = name.rpartition(".")[2].lower(), _limited(folder / name)
+        data = data.removeprefix(codecs.BOM_UTF8) if format != "stl" else data
         if format not in ("gltf", "glb"):
             return MeshFile(format, data, {})
         try:
@@ -87,6 +82,8 @@ class MeshFile:
             raise
         except Exception as error:  # trimesh raises whatever its parsing runs into
             raise _unreadable(error) from None
+        if not pieces and self.format == "stl":
+            raise Reject("unreadable", "it is empty or cut short; export it again")
         if not pieces:
             raise Reject("no_faces", "it has no faces; if it is a point cloud, reconstruct a surface first")
         return pieces
@@ -103,21 +100,15 @@ class MeshFile:
         return 0
 
     def _parse(self) -> Iterator[Piece]:
-        data, files, options = self.data, dict(self.buffers), {}
         if self.format == "obj":
-            data, files["names"] = _with_own_materials(data)
-            options = {"split_objects": True, "split_groups": True}
-        files |= {unquote(uri): buffer for uri, buffer in self.buffers.items()}
+            yield from read_obj(self.data)
+            return
         # With a dict as its resolver, trimesh can open no other file.
+        files = self.buffers | {unquote(uri): buffer for uri, buffer in self.buffers.items()}
         scene = trimesh.load_scene(
-            io.BytesIO(data),
-            self.format,
-            files,
-            process=False,
-            skip_materials=self.format == "ply",
-            **options,
+            io.BytesIO(self.data), self.format, files, process=False, skip_materials=not self.is_gltf
         )
-        placed = [(node, *scene.graph[node]) for node in sorted(scene.graph.nodes_geometry, key=str)]
+        placed = [(node, *scene.graph[node]) for node in scene.graph.nodes_geometry]
         _check_faces(sum(len(getattr(scene.geometry[name], "faces", ())) for _, _, name in placed))
         parents = scene.graph.transforms.parents
         for node, matrix, name in placed:
@@ -125,27 +116,13 @@ class MeshFile:
                 material = getattr(getattr(mesh.visual, "material", None), "name", None) or ""
                 faces = mesh.faces[:, ::-1] if np.linalg.det(matrix) < 0 else mesh.faces
                 triangles = np.asarray(trimesh.transform_points(mesh.vertices, matrix)[faces])
-                yield Piece(triangles, material, self._objects(node, material, parents))
-
-    def _objects(self, node: str, material: str, parents: dict[Any, Any]) -> tuple[str, ...]:
-        if self.format == "obj":
-            return (own,) if (own := node.removesuffix(material).rstrip("_")) not in ("", "geometry") else ()
-        names = []
-        while self.is_gltf and node in parents:
-            names.append(str(node))
-            node = parents[node]
-        return tuple(names)
-
-
-def _with_own_materials(data: bytes) -> tuple[bytes, bytes]:
-    """An OBJ and an MTL of its materials' names, which trimesh would lose with a missing MTL."""
-    data = b"mtllib names\n" + data.removeprefix(b"\xef\xbb\xbf").replace(b"\t", b" ")
-    if 0 <= data.find(b"\nf -") < data.rfind(b"\nv "):
-        raise Reject(
-            "relative_indices", "its faces count vertices backwards; export it with absolute indices"
-        )
-    names = {b"unnamed", b"default", *re.findall(rb"\nusemtl +([^\r\n]*)", data)}
-    return data, b"".join(b"newmtl %b\nKd 1 1 1\n" % name for name in sorted(names) if name.strip())
+                nodes = []
+                while self.is_gltf and node in parents:
+                    nodes.append(Node(str(node), 0))
+                    node = parents[node]
+                # trimesh makes up a node for each material of a mesh that has several.
+                is_made_up = bool(mesh.metadata.get("from_gltf_primitive")) and len(nodes) > 1
+                yield Piece(triangles, (material,), tuple(nodes[is_made_up:]))
 
 
 def _sound(piece: Piece) -> Piece:

@@ -23,7 +23,7 @@ SIDE, BATCH = 256, 4
 VIEWS, WINDOWS = 64, 4  # of the source that are learnt from, and in each of them
 MEASURED_FRAMES = 128
 BANDS = 12
-TONES = 2
+TONES = 4
 MEMORY = 0.9  # of the running gap between the means
 CHANGE = 0.01  # of full scale; what the network may add for the price of one unit of any other shift
 REFINER_RATE = 0.05  # as a share of the learning rate
@@ -79,7 +79,8 @@ class ShadedMethod(Method):
     def _exposures(self, number: int) -> list[NDArray[np.float16]]:
         sample = self.source[number * len(self.source) // VIEWS]
         rng = generator("windows", number)
-        return [_window(expose(sample, (number, n)), rng).astype(np.float16) for n in range(WINDOWS)]
+        styles = (expose(sample, (number, n), self.settings.unevenness) for n in range(WINDOWS))
+        return [_window(layers, rng).astype(np.float16) for layers in styles]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         sensor = self.translator.sensor
@@ -98,14 +99,16 @@ class ShadedMethod(Method):
         }
 
     def statistics(self, images: Tensor) -> Tensor:
-        """Of each window: its mean and deviation, its spectrum, and the strength of a network's features."""
+        """Of each window: its mean, deviation and noise, its spectrum, and a network's features."""
         mean = images.mean((1, 2, 3), keepdim=True)
         deviation = ((images - mean).square().mean((1, 2, 3)) + 1e-5).sqrt()
         power = _band_power((images - mean)[:, 0])
         seen = F.avg_pool2d(images - mean, 2) * 5
         features = [(maps.mean((2, 3)) + 1e-3).sqrt() for maps in self.features(seen)]
-        tones = torch.stack([mean.flatten(), deviation], dim=1)
-        return torch.cat([10 * tones, power.log(), 3 * power.sqrt(), *features], dim=1)
+        # Geometric means follow the noise in flat areas, which the edges drown out in a spectrum.
+        slopes = ((seen.diff(dim=axis).square() + 1e-5).log().mean((1, 2, 3)) for axis in (2, 3))
+        tones = torch.stack([10 * mean.flatten(), 10 * deviation, *slopes], dim=1)
+        return torch.cat([tones, power.log(), 3 * power.sqrt(), *features], dim=1)
 
     def finish(self, rng: np.random.Generator) -> Shaded:
         return self.translator

@@ -105,6 +105,9 @@ def temperatures(maps: Maps, hour: float, rng: Generator) -> Map:
     patches = ramp(_noise(east, north, 0.25, 1, 1.4, rng), 1.5, 1.8) * rng.normal(0, 1.2)
     stains += patches * _TABLE.mottle.take(surface)
     grain = _noise(east, north, 0.09, stretch, 0.7, rng) * (_TABLE.grain * bold[1]).take(surface) * resolved
+    # Mowers, brooms and wheels leave streaks.
+    streaks = _noise(east, north, 0.1, 25, 0.8, rng) * rng.uniform(0, 0.3)
+    stains += streaks * _TABLE.mottle.take(surface) * resolved
     pattern = _pattern(maps, each(draws()), rng) * bold[2].take(surface)
     return temperature + _shelter(maps) * np.float32(1 - 2.5 * sunshine) + stains + grain + pattern
 
@@ -117,7 +120,7 @@ def guessed_temperatures(sample: Sample, rng: Generator) -> Map:
     # Boxes alone are not painted: they tell no outline, and a warm rectangle would give its label away.
     semantic = sample.scene.semantic
     for category in () if semantic is None else present_ids(semantic):
-        if found := class_named(sample.names.get(category, ""), {}):
+        if found := class_named(sample.names.get(category, "")):
             heat = (_TABLE.night - 0.7 * _TABLE.sky + weather)[SURFACES[found][0]]
             temperature += (semantic == category) * (heat - 0.5 * temperature)
     return temperature + 0.12 * mottle(rng, temperature.shape, 40) + 0.04 * mottle(rng, temperature.shape, 3)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from factory.thermal.filters import Map
 
 HOUR = "hour"
-METERING = "metering"  # on a path, small maps of its first frame, which set the gain of all
+METERING = "metering"  # on a path, small maps of a few of its frames, which set the gain of all
 LATITUDE = math.radians(40)
 
 

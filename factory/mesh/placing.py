@@ -40,12 +40,15 @@ class Kind(NamedTuple):
 KINDS = {
     "car": Kind(traffic.car, 40, "car", "cars", _ROADS, 14, 8, abreast=0.6),
     "bicycle": Kind(traffic.bicycle, 10, "bicycle", "bicycles", _ROADS, 3, 12, abreast=0.9),
-    "person": Kind(traffic.person, 16, "person", "people", (*_ROADS, *_GREENS), 4, 3),
+    "person": Kind(traffic.person, 16, "person", "people", (*_ROADS, *_GREENS), 7, 4),
     "imprint": Kind(clutter.imprint, 4, "road", "clutter", (Surface.ASPHALT,), 3, 4, abreast=0.6),
     "shed": Kind(clutter.shed, 24, "structure", "clutter", (Surface.PAVING, Surface.ROOF, *_GREENS), 3, 2),
-    "tree": Kind(clutter.tree, 14, "tree", "clutter", _GREENS, 22, 6, room=0.3),
-    "bush": Kind(clutter.bush, 8, "tree", "clutter", _GREENS, 14, 7, room=0.3),
-    "furniture": Kind(clutter.furniture, 48, "structure", "clutter", (*_ROADS, *_GREENS, Surface.ROOF), 7, 2),
+    "tree": Kind(clutter.tree, 14, "tree", "clutter", _GREENS, 40, 7, room=0.3),
+    "street_tree": Kind(clutter.tree, 4, "tree", "clutter", _ROADS, 1.5, 5, room=0.3),
+    "bush": Kind(clutter.bush, 8, "tree", "clutter", _GREENS, 30, 12, room=0.3),
+    "furniture": Kind(
+        clutter.furniture, 48, "structure", "clutter", (*_ROADS, *_GREENS, Surface.ROOF), 16, 2
+    ),
 }
 
 
@@ -115,7 +118,8 @@ def furnish(
             place = (np.array([column, row]) + 0.5) * CELL
             for _ in range(count):
                 heading = across + turn + rng.normal(0, 0.04) + np.pi * (rng.random() < 0.3)
-                if name in ("person", "tree"):
+                if name in ("person", "tree", "street_tree"):
+                    place = place + rng.normal(0, 0.5, 2)
                     heading = rng.uniform(0, 2 * np.pi)
                 move = _stand(plan, suits, free, model, kind, place, heading, rng)
                 props += [] if move is None else [Prop(model, move)]

@@ -1,7 +1,7 @@
 """From a site and a pose to a view: a plain gray picture, its labels, and the maps for shading it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -179,7 +179,7 @@ class Setting:
 
     name: str
     hour: float
-    land: Land
+    land: Land = field(compare=False)
     crowding: float = 1.0  # a factor on the number of cars, people and bicycles
 
 

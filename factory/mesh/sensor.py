@@ -12,11 +12,11 @@ ADDED = {"evening": Normal(-2, 0.4), "halo": Normal(-1, 0.4)}
 # One draw for a frame, or for a path. All but `level` and `sharpen` are logarithms.
 LOOK = {
     **ADDED,
-    "contrast": Normal(-0.15, 0.2),
+    "contrast": Normal(-0.25, 0.28),
     "level": Normal(-0.1, 0.2),
-    "softness": Normal(0, 0.15),  # of the lens, in pixels
+    "softness": Normal(0, 0.1),  # of the lens, in pixels
     "sharpen": Normal(0.5, 0.3),
-    "noise": Normal(-5.5, 0.3),
+    "noise": Normal(-3.9, 0.25),
     "stripes": Normal(-6.0, 0.4),
 }
 TAPS = 9
@@ -56,7 +56,11 @@ class Sensor(nn.Module):
         field = field + look["sharpen"] * (field - _blurred(field, torch.full_like(look["sharpen"], 1.8)))
         image = torch.sigmoid(field * look["contrast"].exp() + look["level"])
         stripes = noise[:, :, :1] + noise[..., :1]
-        image = image + noise * look["noise"].exp() + stripes * look["stripes"].exp()
+        image = (
+            image
+            + _blurred(noise, torch.full_like(look["noise"], 0.8)) * look["noise"].exp()
+            + stripes * look["stripes"].exp()
+        )
         height, width = image.shape[2:]
         even = F.pad(4 * image - 2, (0, width % 2, 0, height % 2), mode="replicate")
         change = self.refiner(even)[..., :height, :width] / 4

@@ -1,6 +1,6 @@
 """A user's mesh as a scene: upright, in metres, and with a class, an object and a surface for each face."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from factory.errors import Reject
 from factory.mesh.bearings import TURNS, Bearings, find_bearings
-from factory.mesh.files import MeshFile, Piece
+from factory.mesh.files import MeshFile
+from factory.mesh.naming import MOVABLE, identify
+from factory.mesh.obj import Piece
 from factory.mesh.shapes import Shape, normals_and_areas
-from factory.mesh.surfaces import CLASSES, SURFACES, Surface, class_named, part_named
+from factory.mesh.surfaces import CLASSES, SURFACES, Surface, part_named
 from factory.mesh.traffic import with_engine
 from factory.settings.mesh import Axis, MeshSource
 
 STEEP = 0.5  # a face whose normal rises less is a wall
-MOVABLE = ("car", "person", "bicycle")
 LENGTHS = {"car": 4.5, "person": 1.75, "bicycle": 1.8}  # of props whose files state no unit
 GRID, WIDEST_ROOF, LOWEST_ROOF = 4.0, 60.0, 2.2  # metres
 # Open ground, where cars and people are, is looked at most.
@@ -28,12 +29,13 @@ APPEAL[[Surface.ASPHALT, Surface.PAVING, Surface.GRASS, Surface.SOIL]] = 1, 1, 1
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """`owner` numbers the objects. It is 0 for the faces of a file that names none."""
+    """`owner` numbers the objects. It is 0 where the file does not tell them apart."""
 
     shape: Shape
     category: NDArray[np.uint8]
     owner: NDArray[np.int32]
     bearings: Bearings
+    names: frozenset[str]  # of its materials and objects
 
     @cached_property
     def bounds(self) -> NDArray[np.float32]:
@@ -55,17 +57,20 @@ def load_site(file: MeshFile, settings: MeshSource) -> Site:
     bearings = find_bearings(triangles, settings.up, settings.unit, is_gltf=file.is_gltf)
     triangles = bearings.to_scene(triangles).astype(np.float32)
 
-    classes, objects = zip(*(_identify(piece, settings.materials) for piece in pieces), strict=True)
-    numbers = {name: n for n, name in enumerate(dict.fromkeys([None, *objects]))}
     counts = [len(piece.triangles) for piece in pieces]
+    parts = np.split(triangles, np.cumsum(counts)[:-1])
+    pieces = [piece._replace(triangles=part) for piece, part in zip(pieces, parts, strict=True)]
+    classes, owners = zip(*identify(pieces, settings.materials), strict=True)
     category = np.repeat([CLASSES.index(name) for name in classes], counts).astype(np.uint8)
-    owner = np.repeat([numbers[name] for name in objects], counts).astype(np.int32)
 
     surface = _surfaces(triangles, pieces, classes)
     if (unnamed := category == 0).any():
         raised = unnamed & (_above_ground(triangles) > LOWEST_ROOF)
         surface[raised] = np.where(surface[raised] == Surface.PAVING, Surface.ROOF, Surface.WALL)
-    return Site(Shape.of(triangles, surface), category, owner, bearings)
+    names = frozenset(name for piece in pieces for name in (*piece.names, *(n.name for n in piece.nodes)))
+    return Site(
+        Shape.of(triangles, surface), category, np.repeat(owners, counts).astype(np.int32), bearings, names
+    )
 
 
 def load_prop(file: MeshFile, name: str, up: Axis | None) -> Shape:
@@ -86,23 +91,12 @@ def load_prop(file: MeshFile, name: str, up: Axis | None) -> Shape:
     return with_engine(shape) if name == "car" else shape
 
 
-def _identify(piece: Piece, given: Mapping[str, str]) -> tuple[str, tuple[str, str] | None]:
-    """Its class, and its object. A wheel belongs to the vehicle that it hangs on."""
-    names = (piece.material, *piece.objects)
-    named = [class_named(name, given) for name in names]
-    stated = next((given[name] for name in names if name in given), None)
-    for name, found in reversed(list(zip(names, named, strict=True))[1:]):
-        is_group = "s" in name.lower().rstrip("0123456789._ ")[-1:] and not name.lower().endswith("bus")
-        if found in MOVABLE and stated in (None, found) and not is_group:
-            return str(found), (str(found), name)
-    found = stated or next(filter(None, named), "background")
-    return found, (found, piece.objects[0]) if piece.objects else None
-
-
-def _surfaces(triangles: NDArray[Any], pieces: list[Piece], classes: Any) -> NDArray[np.uint8]:
+def _surfaces(triangles: NDArray[Any], pieces: list[Piece], classes: Sequence[str]) -> NDArray[np.uint8]:
     pairs = []
     for piece, name in zip(pieces, classes, strict=True):
-        part = name in MOVABLE and part_named(" ".join([piece.material, *piece.objects[:1]]))
+        part = name in MOVABLE and part_named(
+            " ".join([*piece.names, *(node.name for node in piece.nodes[:1])])
+        )
         pairs.append((part, part) if part else SURFACES[name])
     level, steep = np.repeat(pairs, [len(piece.triangles) for piece in pieces], axis=0).T
     return np.where(np.abs(normals_and_areas(triangles)[0][:, 2]) < STEEP, steep, level).astype(np.uint8)

@@ -16,14 +16,14 @@ from factory.columns import IMAGE, Column
 from factory.errors import InputError, Reject
 from factory.labels.model import BACKGROUND
 from factory.mesh.bearings import TURNS
-from factory.mesh.cameras import CAMERA, Camera, Pose, read_poses
+from factory.mesh.cameras import CAMERA, Camera, Paths, Pose, read_poses
 from factory.mesh.files import MeshFile, find_meshes
 from factory.mesh.labelling import TRACK, label_view
 from factory.mesh.land import Land
-from factory.mesh.maps import HOUR, METERING
+from factory.mesh.maps import HOUR, METERING, Maps
 from factory.mesh.render import Setting, Stage
 from factory.mesh.shapes import Shape
-from factory.mesh.site import load_prop, load_site
+from factory.mesh.site import Site, load_prop, load_site
 from factory.mesh.surfaces import CLASSES, THINGS
 from factory.sample import SEQUENCE, Sample
 from factory.seeds import digest, generator
@@ -32,7 +32,7 @@ from factory.sources.classes import SourceClass
 from factory.sources.fetching import Fetcher, Item
 from factory.sources.indexing import index_layout
 from factory.sources.layout import Index, Listed
-from factory.sources.listing import UNSPLIT
+from factory.sources.listing import FRAME, UNSPLIT
 from factory.sources.reader import Decoder, Fetched, Reader
 from factory.storage import Entry, locate
 
@@ -47,7 +47,8 @@ COLUMNS = (
     Column(TRACK, pa.int32(), "the same for one object in all frames of a path", per_object=True),
 )
 DEPTH_STEPS = 128  # in a metre; the noise in finer ones would not compress
-METERING_SHRINK = 4
+METERED_POSES, METERING_SHRINK = 7, 8
+FURTHEST = 10_000.0
 FULL_WIDTH = 40.0  # metres; a wider view holds no more cars and people than one of this width
 
 
@@ -58,19 +59,26 @@ def index_source(settings: MeshSource, role: str, *, labelled: bool) -> dict[str
         return index_layout(settings, role, labelled=labelled)
     if settings.camera.poses and len(names) > 1:
         raise InputError(f"source.camera.poses are for one mesh, but {folder} holds several; name its file")
-    hashes, problems = {}, []
+    paths = {}
+    if settings.camera.poses:
+        paths = read_poses(locate(settings.camera.poses), sum(settings.camera.fov) / 2)
+    hashes, problems, unmatched = {}, {}, set(settings.materials)
     for name in names:
         try:
             file = MeshFile.read(folder, name)
-            bearings = load_site(file, settings).bearings
+            site = load_site(file, settings)
         except Reject as reject:
-            problems.append(Listed(name, problem=reject))
+            problems[name] = reject
             continue
-        hashes[name] = file.hash
-        if not (file.is_gltf or (settings.up and settings.unit)):
-            log.warning("%s is read with source.up=%s and source.unit=%g", name, bearings.up, bearings.metres)
-    if problems and not hashes:
-        raise InputError(f"source.path: {folder / problems[0].source_id}: {problems[0].problem.detail}")  # type: ignore[union-attr]
+        hashes[name], unmatched = file.hash, unmatched - site.names
+        _say_how_it_is_read(name, site)
+        _check_near(site, paths)
+    if not hashes:
+        raise InputError(f"source.path: {folder / names[0]}: {problems[names[0]].detail}")
+    if unmatched:
+        raise InputError(
+            f"source.materials: no material or object is named {min(unmatched)!r}; check its spelling"
+        )
 
     props = {name: [file.hash for file in files] for name, (files, _) in _own_props(settings).items()}
     # Where files lie, and how many views there are, decide no view's pixels.
@@ -80,7 +88,10 @@ def index_source(settings: MeshSource, role: str, *, labelled: bool) -> dict[str
     key = digest(decisive, replace(settings.camera, poses=None), replace(settings.props, meshes={}), props)
     index = Index(
         fetcher=_Nothing(),
-        rows=chain(problems, *(_views(name, hash, settings) for name, hash in hashes.items())),
+        rows=chain(
+            (Listed(name, problem=reject) for name, reject in problems.items()),
+            *(_views(name, hash, settings, paths) for name, hash in hashes.items()),
+        ),
         classes=[
             SourceClass(number, name, name in THINGS, None if number else BACKGROUND)
             for number, name in enumerate(CLASSES)
@@ -94,7 +105,29 @@ def index_source(settings: MeshSource, role: str, *, labelled: bool) -> dict[str
     return {UNSPLIT: index}
 
 
-def _views(name: str, hash: str, settings: MeshSource) -> Iterator[Listed]:
+def _say_how_it_is_read(name: str, site: Site) -> None:
+    """Units and classes are mostly inferred, and only the user can see that they are wrong."""
+    size = " x ".join(f"{side:.3g}" for side in np.ptp(site.bounds, axis=0))
+    classes = ", ".join(CLASSES[number] for number in np.unique(site.category))
+    log.warning(
+        "%s is read as %s m (source.up=%s, source.unit=%g), with the classes %s (source.materials)",
+        *(name, size, site.bearings.up, site.bearings.metres, classes),
+    )
+
+
+def _check_near(site: Site, paths: Paths) -> None:
+    """Poses in other coordinates would film nothing but the made-up surroundings."""
+    for name, poses in paths.items():
+        points = site.bearings.to_scene(np.array(poses)[:, :3])
+        if np.linalg.norm(points - points.clip(*site.bounds), axis=1).min() > FURTHEST:
+            low, high = np.sort(site.bearings.to_file(site.bounds), axis=0).round(1).tolist()
+            raise InputError(
+                f"source.camera.poses: {name} never comes within {FURTHEST:g} m of the mesh, which reaches "
+                f"from {low} to {high}; give x, y and z in the mesh file's coordinates"
+            )
+
+
+def _views(name: str, hash: str, settings: MeshSource, paths: Paths) -> Iterator[Listed]:
     """An item's annotations say which view it is."""
 
     def listed(suffix: str, **view: Any) -> Listed:
@@ -103,13 +136,13 @@ def _views(name: str, hash: str, settings: MeshSource) -> Iterator[Listed]:
         entry = Entry(name, width * height, hash)
         return Listed(f"{name}#{suffix}", entry, annotations=[annotation], width=width, height=height)
 
-    if not settings.camera.poses:
+    if not paths:
         yield from (listed(f"{number:07}", number=number) for number in range(settings.views))
-        return
-    for sequence, poses in read_poses(locate(settings.camera.poses), sum(settings.camera.fov) / 2).items():
+    for sequence, poses in paths.items():
+        metered = [poses[n] for n in np.unique(np.linspace(0, len(poses) - 1, METERED_POSES).astype(int))]
         for frame, pose in enumerate(poses):
             yield listed(
-                f"{sequence}#frame{frame:07}", sequence=sequence, frame=frame, pose=pose, first=poses[0]
+                f"{sequence}{FRAME}{frame:07}", sequence=sequence, frame=frame, pose=pose, metered=metered
             )
 
 
@@ -150,21 +183,17 @@ class Renderer(Decoder):
         setting = Setting(name, rng.uniform(*sorted(self.settings.hours)), Land(rng))
         facts: dict[str, Any] = {HOUR: setting.hour}
         if "pose" in wanted:
-            pose, first = (Pose(*wanted[key]) for key in ("pose", "first"))
-            pose, first = (each.at(stage.site.bearings.to_scene(each.position)) for each in (pose, first))
-            small = size[0] // METERING_SHRINK, size[1] // METERING_SHRINK
-            facts |= {SEQUENCE: wanted["sequence"], "frame": wanted["frame"]}
-            facts[METERING] = stage.render(setting, first, small).maps
+            pose = _in_scene(stage, wanted["pose"])
+            metering = _metering(stage, setting, tuple(_in_scene(stage, each) for each in wanted["metered"]))
+            facts |= {SEQUENCE: wanted["sequence"], "frame": wanted["frame"], METERING: metering}
         else:
             pose = stage.find_pose(rng)
             # Or else the wide views would fill the data set with tiny objects.
-            width = (
-                stage.altitude(pose) / np.sin(np.radians(pose.pitch)) * size[0] / pose.focal_length(size[0])
-            )
-            setting = replace(setting, crowding=min(1, (FULL_WIDTH / width) ** 2))
+            footprint = stage.altitude(pose) / np.sin(np.radians(pose.pitch)) / pose.focal_length(size[0])
+            setting = replace(setting, crowding=min(1, (FULL_WIDTH / (footprint * size[0])) ** 2))
         view = stage.render(setting, pose, size)
         if "pose" in wanted and not view.depth.any():
-            raise Reject("blank", "the camera sees only sky; a pitch of 90 looks down, and z is the mesh's")
+            raise Reject("blank", "the camera sees only sky; a pitch of 90 looks down")
 
         split = reader.splits[fetched.item["split"]]
         labels = scene = label_view(view, split.published_ids, reader.things)
@@ -175,7 +204,7 @@ class Renderer(Decoder):
         return Sample(fetched.item["source_id"], view.image, labels, scene, reader.names, facts=facts)
 
 
-@lru_cache(1)
+@lru_cache(4)
 def _stage(renderer: Renderer, name: str, hash: str) -> Stage:
     settings = renderer.settings
     file = MeshFile.read(locate(renderer.folder), name)
@@ -183,6 +212,18 @@ def _stage(renderer: Renderer, name: str, hash: str) -> Stage:
         raise InputError(f"{name} has changed during the run; run the command again")
     own = {category: shapes for category, (_, shapes) in _own_props(settings).items()}
     return Stage(load_site(file, settings), settings, own)
+
+
+def _in_scene(stage: Stage, stated: list[float]) -> Pose:
+    pose = Pose(*stated)
+    return pose.at(stage.site.bearings.to_scene(pose.position))
+
+
+@lru_cache(8)
+def _metering(stage: Stage, setting: Setting, poses: tuple[Pose, ...]) -> list[Maps]:
+    width, height = (side // METERING_SHRINK for side in stage.settings.camera.size)
+    views = (stage.render(setting, pose, (width, height)) for pose in poses)
+    return [view.maps for view in views if view.depth.any()]
 
 
 def _camera(stage: Stage, pose: Pose) -> Camera:

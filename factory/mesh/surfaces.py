@@ -1,7 +1,6 @@
 """What a face is: a class for the labels, and a surface for the shading."""
 
 import re
-from collections.abc import Mapping
 from enum import IntEnum, auto
 from typing import get_args
 
@@ -50,20 +49,21 @@ SURFACES = {
     "person": (Surface.COAT, Surface.COAT),
     "bicycle": (Surface.PLASTIC, Surface.METAL),
 }
-# The first class that has one of a name's words is taken, so a car park is a road, and a road sign is not.
 _WORDS = {
-    "structure": "sign lamp light pole fence furniture barrier stop shelter rack",
+    "structure": "sign lamp streetlight trafficlight pole fence furniture barrier stop shelter rack",
     "road": "road street asphalt tarmac highway lane parking carpark sidewalk pavement traffic runway bridge",
-    "building": "building house roof facade church castle garage station",
-    "tree": "tree bush hedge shrub foliage leaf leaves trunk",
+    "building": "building house roof facade wallsurface church castle garage station",
+    "tree": "tree bush hedge shrub foliage leaf leaves",
     "grass": "grass lawn forest vegetation plant meadow field garden",
     "water": "water river canal lake sea pond",
-    "ground": "ground terrain soil dirt sand land relief",
+    "ground": "ground terrain soil dirt land relief",
     "car": "car vehicle truck van bus suv sedan lorry taxi",
     "person": "person people pedestrian human man woman",
     "bicycle": "bicycle bike motorcycle scooter",
 }
-_WALL_WORDS = {"wall", "separation", "concrete", "brick"}
+_CLASS_OF = {word: name for name, words in _WORDS.items() for word in words.split()}
+# These tell what something is made of, and decide only where nothing tells what it is.
+_VAGUE = dict.fromkeys(("wall", "separation", "concrete", "brick"), "structure") | {"sand": "ground"}
 _PART_WORDS = {
     Surface.GLASS: "glass window windscreen windshield",
     Surface.TYRE: "wheel tyre tire",
@@ -72,25 +72,25 @@ _PART_WORDS = {
 }
 
 
-def words_of(name: str) -> set[str]:
-    """Those of `RoadWall_02`, say, with and without a plural's s. Hexadecimal ids have none that count."""
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-    joined = map("".join, zip(words, words[1:], strict=False))  # noqa: RUF007
-    return {*words, *(word.removesuffix("s") for word in words), *({"carpark"} & set(joined))}
+def class_named(name: str, *, vague: bool = False) -> str | None:
+    """The last known word decides, so a street car is a car, and a car park a road."""
+    known = _VAGUE if vague else _CLASS_OF
+    found = (known.get(word) or known.get(word.removesuffix("s")) for word in reversed(_words(name)))
+    return next(filter(None, found), None)
 
 
-def class_named(name: str, given: Mapping[str, str]) -> str | None:
-    """The class that the recipe gives a material or an object, or else that its name suggests."""
-    if name in given:
-        return given[name]
-    words = words_of(name)
-    if {"wall", "surface"} <= words:  # CityGML's word for a building's side
-        return "building"
-    found = (each for each, known in _WORDS.items() if words.intersection(known.split()))
-    return next(found, "structure" if words & _WALL_WORDS else None)
+def is_plural(name: str) -> bool:
+    return any(word == "people" or (word[-1] == "s" and word[:-1] in _CLASS_OF) for word in _words(name))
 
 
 def part_named(name: str) -> Surface | None:
     """The surface of a vehicle's or a person's part."""
-    words = words_of(name)
+    words = {form for word in _words(name) for form in (word, word.removesuffix("s"))}
     return next((part for part, known in _PART_WORDS.items() if words.intersection(known.split())), None)
+
+
+def _words(name: str) -> list[str]:
+    """Those of `RoadWall_02`, say. Known compounds become one word, and colours such as sea green none."""
+    text = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
+    text = re.sub(r"\b(car|street|traffic|wall) (?=(park|light|surface)s?\b)", r"\1", text)
+    return re.sub(r"\b(sea|forest|leaf) (green|blue)\b", "", text).split()

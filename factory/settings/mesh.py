@@ -73,7 +73,7 @@ class MeshSource(SourceSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class ShadedLoss:
-    tone: float = key(0.3, "Weight of matching the brightness and contrast of `target`.", ge=0)
+    tone: float = key(0.6, "Weight of matching the brightness, contrast and noise of `target`.", ge=0)
     spectrum: float = key(1.0, "Weight of matching its power spectrum.", ge=0)
     features: float = key(3.0, "Weight of matching what a ResNet-18 sees in it.", ge=0)
     prior: float = key(0.03, "Weight of staying near the built-in sensor.", ge=0)
@@ -84,9 +84,10 @@ class ShadedSettings(TranslatorSettings):
     learns_from: ClassVar[Learning] = "target_if_any"
     reads: ClassVar[tuple[str, ...]] = ("mesh",)
 
-    steps: int = key(300, "Training steps, when there is a `target`.", ge=1)
+    steps: int = key(200, "Training steps, when there is a `target`.", ge=1)
     learning_rate: float = key(0.03, "Adam's first learning rate, which falls to 0.", gt=0)
     loss: ShadedLoss = key(ShadedLoss, "The weights of the loss terms.")
+    unevenness: float = key(1.0, "Scales the dark corners and broad patches of the sensor.", ge=0)
     backbone_weights: str | None = key(None, "A safetensors file of that ResNet-18, to download nothing.")
 
 
