@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 from factory.metrics.spectrum import mean_spectrum, spectrum_distance
-from factory.radar.frame import Frame
+from factory.radar.frame import Frame, blobs
 from factory.radar.restorers import OpenCvRestorer, SeaRestorer
 from factory.radar.training import SeaMethod
 from factory.settings.data import ClassSettings
@@ -58,36 +58,48 @@ def disc(side):
     return np.hypot(offsets[:, None], offsets) <= side / 2 - 0.1
 
 
+def implant(frame, rng, blur=0.0):
+    """The echo with discs of 3 to 6 local deviations and squares of 2 to 4 added, and where those are."""
+    mean = frame.means(frame.echo, LOCAL, LOCAL)
+    spread = np.sqrt((frame.means(frame.echo**2, LOCAL, LOCAL) - mean**2).clip(min=0))
+    added, implants = np.zeros_like(mean), []
+    for window in squares(frame, (40, 100), frame.sea.sum() // 100_000, 100, rng):
+        added[window] = rng.uniform(2, 4) * spread[window]
+        implants.append(("regions", window, added[window] > 0))
+    rest = replace(frame, sea=frame.sea & ~frame.grown(added > 0, 10))
+    for window in squares(rest, (3, 15), frame.sea.sum() // 6000, 20, rng):
+        shape = disc(len(added[window]))
+        added[window] = shape * rng.uniform(3, 6) * spread[window].mean()
+        implants.append(("objects", window, shape))
+    return frame.echo + (cv2.GaussianBlur(added, (0, 0), blur) if blur else added), added > 0, implants
+
+
+def with_noise(samples):
+    """As a user's frames are: the fit never sees a clean one."""
+    rng = np.random.default_rng(2)
+    echoes = (np.rint(implant(Frame.of(sample), rng)[0]).clip(0, 255) for sample in samples)
+    return [replace(each, image=echo.astype(np.uint8)) for each, echo in zip(samples, echoes, strict=True)]
+
+
 def detection(restorer, frames, rounds, blur=0.0):
-    """Discs of 3 to 6 local deviations, and squares of 2 to 4, are added before the gain, which clips at 255.
+    """Implants are added before the gain, which clips at 255.
 
     One counts as found if half of it is flagged. Flags over 3 pixels away are false, even on real noise.
     """
     for gain in GAINS:
         rng, scores = np.random.default_rng(0), defaultdict(list)
         for frame in frames * rounds:
-            mean = frame.means(frame.echo, LOCAL, LOCAL)
-            spread = np.sqrt((frame.means(frame.echo**2, LOCAL, LOCAL) - mean**2).clip(min=0))
-            added, implants = np.zeros_like(mean), []
-            for window in squares(frame, (40, 100), frame.sea.sum() // 100_000, 100, rng):
-                added[window] = rng.uniform(2, 4) * spread[window]
-                implants.append(("regions", window, added[window] > 0))
-            rest = replace(frame, sea=frame.sea & ~frame.grown(added > 0, 10))
-            for window in squares(rest, (3, 15), frame.sea.sum() // 6000, 20, rng):
-                shape = disc(len(added[window]))
-                added[window] = shape * rng.uniform(3, 6) * spread[window].mean()
-                implants.append(("objects", window, shape))
-            echo = frame.echo + (cv2.GaussianBlur(added, (0, 0), blur) if blur else added)
+            echo, covered, implants = implant(frame, rng, blur)
             flagged = restorer.find(replace(frame, echo=np.rint(gain * echo).clip(0, 255))).noise
             for kind, window, shape in implants:
                 scores[kind].append(flagged[window][shape].mean() >= 0.5)
-            scores["sea flagged"].append(flagged[frame.sea & ~frame.grown(added > 0, 3)].mean())
+            scores["sea flagged"].append(flagged[frame.sea & ~frame.grown(covered, 3)].mean())
         shares = ", ".join(f"{name} {np.mean(each):.2%} (n={len(each)})" for name, each in scores.items())
         print(f"  gain {gain}: {shares}", flush=True)
 
 
-def copied(frame, holes, windows, rng):
-    """Each hole takes a patch of clean sea from the same range, or the nearest range that has one."""
+def copied(frame, holes, windows, rng=None):
+    """Each hole takes a patch of clean sea from the same range: any, or without `rng` the nearest."""
     echo, clean = frame.echo.copy(), frame.sea & ~holes
     for rows, columns in windows:
         side = rows.stop - rows.start
@@ -97,7 +109,9 @@ def copied(frame, holes, windows, rng):
         ranges = np.append(lefts, columns.start), np.append(tops, rows.start)
         ranges = ranges[0] if frame.polar else np.hypot(ranges[0] - x, ranges[1] - y)
         off = np.abs(ranges[:-1] - ranges[-1])
-        chosen = rng.choice(np.flatnonzero(off <= off.min() + 1))
+        same = np.flatnonzero(off <= off.min() + 1)
+        nearest = same[np.hypot(tops[same] - rows.start, lefts[same] - columns.start).argmin()]
+        chosen = rng.choice(same) if rng else nearest
         echo[rows, columns] = frame.echo[tops[chosen] :, lefts[chosen] :][:side, :side]
     return echo
 
@@ -112,7 +126,9 @@ def filling(restorers, frames, widths, pixels_per_hole, rounds):
             holes[window] = True
         holed = replace(frame, echo=frame.echo * ~holes)
         fills = {name: each.fill(holed, holes, rng) for name, each in restorers.items()}
-        fills |= {"copy": copied(frame, holes, windows, rng)} if widths == LARGE else {}
+        if widths == LARGE:
+            fills["any copy"] = copied(frame, holes, windows, rng)
+            fills["nearest copy"] = copied(frame, holes, windows)
         for name, echo in (fills | {"truth": frame.echo}).items():
             patches[name] += [np.rint(echo[window]).clip(0, 255) for window in windows]
     truth = patches.pop("truth")
@@ -133,7 +149,9 @@ def score(sea, frames):
     smooth = SeaRestorer(SeaSettings(smooth=True))
     smooth.load_state_dict(sea.state_dict())
     opencv = {name: OpenCvRestorer(OpenCvSettings(preset=name)) for name in ("telea", "navier_stokes")}
-    print(" sea")
+    print(
+        f" sea: {np.mean([len(blobs(sea.find(frame).noise)) for frame in frames]):.0f} boxes in a bare frame"
+    )
     detection(sea, frames, 4 * rounds)
     print(" sea, implants blurred by 1 pixel")
     detection(sea, frames, rounds, blur=1.0)
@@ -154,7 +172,7 @@ def main():
     cv2.setNumThreads(1)
     for folder in options.folders:
         samples, start = read(folder), time.process_time()
-        train = samples[SPLITS[folder]["train"]]
+        train = with_noise(samples[SPLITS[folder]["train"]])
         sea = fit(lambda train=train: SeaMethod(SeaSettings(steps=options.steps), train, ()))
         print(f"{folder}: fitted in {time.process_time() - start:.0f} s of one core")
         score(sea, [Frame.of(sample) for sample in samples[SPLITS[folder][options.split]]])

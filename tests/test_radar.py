@@ -18,6 +18,7 @@ from factory.radar.fill import fill_with_sea
 from factory.radar.frame import POLAR, SEA, Frame, Noise
 from factory.radar.presets import METHODS, TRANSLATORS
 from factory.radar.rules import by_thresholds
+from factory.radar.site import SiteMap
 from factory.settings.data import ClassSettings
 from factory.settings.radar import OpenCvSettings, PartialConvSettings, RadarSource, SeaSettings, Thresholds
 from factory.sources import open_source
@@ -69,7 +70,7 @@ def test_only_flagged_sea_changes_and_the_depth_stays(tmp_path, preset, shape):
     assert made.image.dtype == np.uint16 and made.image.max() <= image.max()
     assert np.array_equal(made.image[~noise], image[~noise])
     assert (made.labels.semantic[round(0.77 * shape[0]) : round(0.9 * shape[0])] == VOID).all()
-    assert sum(found.area for found in made.labels.objects) == np.isin(made.labels.semantic, (1, 2)).sum()
+    assert sum(found.area for found in made.labels.objects) == noise.sum()
     assert np.array_equal(made.image, restored(untrained(preset), sample).image)
 
 
@@ -113,13 +114,14 @@ def test_interference_is_removed_from_its_one_pulse(tmp_path):
     )
 
 
-def test_a_disc_s_bright_middle_is_sea_but_its_corners_and_blanked_sector_are_not(tmp_path):
+@pytest.mark.parametrize("canvas", [(384, 384), (512, 401)])
+def test_a_disc_s_bright_middle_is_sea_but_its_corners_and_blanked_sector_are_not(tmp_path, canvas):
     pulses = sweep(4, pulses=720)
     pulses[90:180] = sweep(5, pulses=90)[
         :, -1:
     ]  # warpPolar starts at three o'clock, so this is 135 to 180 degrees
     flags = cv2.WARP_INVERSE_MAP | cv2.WARP_FILL_OUTLIERS
-    (sample,) = samples(tmp_path, [cv2.warpPolar(pulses, (384, 384), (192, 192), 192, flags)])
+    (sample,) = samples(tmp_path, [cv2.warpPolar(pulses, canvas, (192, 192), 192, flags)])
     kinds = restored(untrained("telea"), sample).labels.semantic
     assert not sample.facts[POLAR]
     assert kinds[5, 5] == kinds[300, 235] == VOID and kinds[300, 150] == kinds[100, 235] == 0
@@ -141,10 +143,39 @@ def test_land_is_left_alone_whatever_the_number_of_pulses(tmp_path):
         samples(tmp_path, land=str(tmp_path / "coast.png"))
 
 
+def test_a_land_mask_may_be_a_scaled_transparent_layer_but_not_a_painted_frame(tmp_path):
+    (tmp_path / "in").mkdir()
+    frame, layer = np.tile(sweep(6)[:, 144:], 4), np.zeros((100, 96, 4), np.uint8)
+    frame[:, :96], layer[:, :48, 3] = 4000, 255
+    cv2.imwrite(str(tmp_path / "layer.png"), layer)
+    (sample,) = samples(tmp_path / "in", [frame], land=str(tmp_path / "layer.png"))
+    assert np.array_equal(sample.facts[SEA], frame != 4000) and not sample.facts[POLAR]
+    assert not samples(tmp_path / "in")[0].facts[POLAR]
+    cv2.imwrite(str(tmp_path / "painted.png"), sweep(6))
+    with pytest.raises(InputError, match="plain black"):
+        samples(tmp_path / "in", land=str(tmp_path / "painted.png"))
+
+
+def test_pulses_in_columns_are_rejected(tmp_path):
+    with pytest.raises(Reject, match="transpose it"):
+        samples(tmp_path, [sweep(6).T])
+
+
+def test_a_slow_ship_is_not_fixed_but_a_flickering_buoy_is():
+    frame, site = Frame(np.zeros((200, 192), np.float32), np.ones((200, 192), bool), polar=True), SiteMap()
+    noise = np.zeros((8, 200, 192), bool)
+    for turn, flags in enumerate(noise):
+        flags[40:57, 100 + turn : 117 + turn] = True
+        flags[:5, 20:30] = flags[-5:, 20:30] = turn != 2
+    site.learn([frame] * 8, noise)
+    fixed = site.fixed_among(frame, noise[4])
+    assert fixed.sum() == fixed[:, 20:30].sum() == 100
+
+
 def test_a_kind_that_is_filtered_out_stays_in_the_frame(tmp_path):
     image = with_echoes(sweep(1), BOAT, SHADOW)
     made = restored(untrained("telea"), *samples(tmp_path, [image], classes=("failed_reception",)))
-    assert np.array_equal(made.image[BOAT], image[BOAT]) and not made.labels.objects
+    assert np.array_equal(made.image[BOAT], image[BOAT]) and len(made.labels.objects) == 1
     assert made.image[SHADOW].mean() < 0.6 * image[SHADOW].mean()
 
 
@@ -170,14 +201,14 @@ def test_the_published_thresholds():
         strips=tuple((10, 150 + row) for row in range(4)), region=((0, 120), (99, 120), (0, 199))
     )
     frame = Frame(echo, np.ones(echo.shape, bool), polar=False)
-    found = by_thresholds(frame, settings)
+    found = by_thresholds(frame, settings, 255)
     assert found.objects.sum() == found.objects[47:62, 47:62].sum() == 15 * 15
     assert found.failed[130, 20] and not found.failed[190, 90]
     assert np.array_equal(
-        by_thresholds(replace(frame, echo=echo * 4095 / 255), settings).objects, found.objects
+        by_thresholds(replace(frame, echo=echo * 4095 / 255), settings, 4095).objects, found.objects
     )
     echo[153, 30] -= 1
-    assert not by_thresholds(frame, settings).failed.any()
+    assert not by_thresholds(frame, settings, 255).failed.any()
 
 
 def test_texture_has_the_sea_s_spectrum_and_none_of_the_noise():
@@ -220,13 +251,15 @@ def test_found_noise_is_never_a_label(tmp_path):
     for batch in (sea.batch(step, rng) for step in [3] * 10):
         assert (batch["wanted"] * batch["counted"]).max() < 6
     published = METHODS["partial_conv"](PartialConvSettings(width=2, features="resnet18.a1_in1k"), source, ())
-    assert published.batch(0, rng)["planes"][:, 0].max() < 0.5
+    published.start(rng)
+    assert published.restorer.white == 4095 and published.batch(0, rng)["planes"][:, 0].max() < 0.5
 
 
 def test_the_published_preset_trains_on_a_resnet_s_features(tmp_path):
     source = samples(tmp_path, [sweep(9)])
     settings = PartialConvSettings(steps=6, width=4, batch=1, rate=0.01, features="resnet18.a1_in1k")
     method = METHODS["partial_conv"](settings, source, ())
+    method.start(np.random.default_rng(0))
     losses, batch = method.phases()[0].losses, method.batch(0, np.random.default_rng(9))
     before = sum(losses(batch).values())
     fit(lambda: method)
@@ -251,4 +284,4 @@ def test_a_run_tells_fixed_from_moving_objects(factory, cluster, tmp_path):
         assert row["polar"] and np.array_equal(image[kinds == 0], frame[kinds == 0])
         assert (kinds[BUOY] == Noise.FIXED_OBJECT).all() and (kinds[boat] == Noise.MOVING_OBJECT).all()
         assert (kinds > 0).mean() < 0.05 and image[boat].mean() < 0.65 * frame[boat].mean()
-        assert {found["category_id"] for found in row["objects"]} == {1, 2}
+        assert {found["category_id"] for found in row["objects"] if found["confidence"] == 1} == {1, 2}

@@ -15,6 +15,7 @@ Flags = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 Spots = tuple[NDArray[np.intp], NDArray[np.intp]]  # rows and columns
 POLAR, SEA, CATEGORY_IDS = "polar", "sea", "category_ids"  # the facts of a radar sample
+CONFIDENCE = "confidence"  # and of a removed object
 
 
 class Noise(IntEnum):

@@ -1,23 +1,34 @@
 """What a frame shows of how it was recorded: polar or not, and where the radar did not look."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation, median_filter
 
 from factory.radar.frame import Flags, Floats
 
 BEARINGS = 720  # at which a Cartesian disc is searched for blanked sectors
+Disc = tuple[Sequence[float], float]  # the centre (x, y), and the radius
 
 
 def looks_polar(echo: Floats) -> bool:
-    """Whether most rows start with the antenna's bright surroundings, or the last runs on into the first."""
-    near, far = echo[:, : echo.shape[1] // 16], echo[:, echo.shape[1] // 2 :]
+    return starts_at_antenna(echo) or _closes(echo)
+
+
+def starts_at_antenna(echo: Floats) -> bool:
+    """Whether most rows begin bright and fade at once, unlike a coast along the left side."""
+    width = echo.shape[1]
+    near, middle, far = echo[:, : width // 16], echo[:, width // 4 : width // 2], echo[:, width // 2 :]
     dim, bright = np.quantile(near.max(axis=1), (1 / 3, 0.9))
-    if near.mean() > far.mean() + far.std() and dim > (bright + far.mean()) / 2:
-        return True
-    # Slopes along a row, since two rows may share their fall with range without being neighbours.
+    fades = near.mean() - far.mean() > max(far.std(), 1.5 * (middle.mean() - far.mean()))
+    return bool(fades and dim > (bright + far.mean()) / 2)
+
+
+def _closes(echo: Floats) -> bool:
+    """Whether the last row runs on into the first, by their slopes, as any two share the fall with range."""
     first, last = np.diff(echo[[0, -1], ::2])
     return bool(first @ last > 0.35 * np.linalg.norm(first) * np.linalg.norm(last)) and len(first) > 100
 
@@ -28,23 +39,32 @@ def observed(echo: Floats, polar: bool, blanked: Sequence[tuple[float, float]] |
     if polar:
         silent = _silent(echo) if blanked is None else _within(blanked, height)
         return np.repeat(~silent[:, None], width, axis=1)
-    down, right = np.ogrid[:height, :width]
-    down, right = down.astype(np.float32) - (height - 1) / 2, right.astype(np.float32) - (width - 1) / 2
-    radius, distance = min(height, width) / 2, np.hypot(down, right)
-    corners = echo[distance > radius + 2]
-    # A screen's corners may hold some text.
-    is_disc = (
-        height == width and (corners == np.median(corners)).mean() > 0.9 > (echo == np.median(corners)).mean()
-    )
-    seen = distance < radius - 1 if is_disc else np.ones(echo.shape, bool)
-    if blanked is None and is_disc:
-        pulses = cv2.warpPolar(echo, (int(radius), BEARINGS), (radius, radius), radius - 2, cv2.INTER_NEAREST)
-        silent = _silent(np.roll(pulses, BEARINGS // 4, axis=0))
-    else:
-        silent = _within(blanked or (), BEARINGS)
+    disc = _disc(echo)
+    (x, y), radius = disc or (((width - 1) / 2, (height - 1) / 2), np.inf)
+    down, right = np.arange(height, dtype=np.float32)[:, None] - y, np.arange(width, dtype=np.float32) - x
+    seen = np.hypot(down, right) < radius - 1
+    silent = _silent(_pulses(echo, disc)) if disc and blanked is None else _within(blanked or (), BEARINGS)
     if silent.any():
         seen &= ~silent[np.floor(np.arctan2(right, -down) / (2 * np.pi) * BEARINGS).astype(int)]
-    return seen
+    return np.asarray(seen)
+
+
+def _disc(echo: Floats) -> Disc | None:
+    """The round picture on an even canvas, if there is one. Text beside it does no harm."""
+    drawn = echo != np.median(echo[[0, 0, -1, -1], [0, -1, 0, -1]])
+    solid = cv2.morphologyEx(drawn.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    if not (outlines := cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]):
+        return None
+    disc = cv2.minEnclosingCircle(max(outlines, key=cv2.contourArea))
+    is_round = disc[1] > max(min(echo.shape) / 4, 32) and _pulses(solid, disc)[:, -3].mean() > 0.45
+    return disc if is_round else None
+
+
+def _pulses(image: NDArray[Any], disc: Disc) -> NDArray[Any]:
+    """The disc in polar form, clockwise from the top."""
+    centre, radius = disc
+    pulses = cv2.warpPolar(image, (int(radius), BEARINGS), centre, radius, cv2.WARP_FILL_OUTLIERS)
+    return np.roll(pulses, BEARINGS // 4, axis=0)
 
 
 def _within(sectors: Sequence[tuple[float, float]], pulses: int) -> Flags:

@@ -7,19 +7,21 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 
 from factory.labels.model import BACKGROUND, VOID, Instance, Labels, Mask
 from factory.models import partial_unet, small_unet
 from factory.radar.fill import fill_with_sea
-from factory.radar.frame import CATEGORY_IDS, Flags, Floats, Frame, Noise, blobs
-from factory.radar.rules import Found, by_contrast, by_thresholds, white_level
+from factory.radar.frame import CATEGORY_IDS, CONFIDENCE, Flags, Floats, Frame, Noise, blobs
+from factory.radar.rules import Found, by_contrast, by_thresholds
 from factory.radar.site import SiteMap
 from factory.sample import Sample
 from factory.seeds import generator
 from factory.settings.radar import OpenCvSettings, PartialConvSettings, SeaSettings
 from factory.translators.base import Maker
 
+UNLIKELY, SURE = -2.0, 1.0  # logits of the finder, between which its threshold lies
 WRAP = 32  # pulses from the other end of the turn that a network or OpenCV gets to see
 
 
@@ -51,7 +53,7 @@ class Restorer(Maker):
             semantic[flags] = category = sample.facts[CATEGORY_IDS][kind]
             if category not in (BACKGROUND, VOID) and flags.any():
                 holes |= flags
-                objects += [] if kind == Noise.FAILED_RECEPTION else _objects(flags, category)
+                objects += _objects(flags, category, found.logits)
 
         image = sample.image.copy()
         if holes.any():
@@ -61,34 +63,33 @@ class Restorer(Maker):
         yield replace(sample, image=image, labels=labels, scene=labels)
 
 
-def _objects(flags: Flags, category: int) -> list[Instance]:
+def _objects(flags: Flags, category: int, logits: Floats | None) -> Iterator[Instance]:
     """One that straddles the first pulse is listed as two, since a box cannot wrap."""
-    masks = [Mask(columns.start, rows.start, pixels) for (rows, columns), pixels in blobs(flags)]
-    return [Instance(category, mask.bbox, mask.area, mask=mask) for mask in masks]
+    for (rows, columns), pixels in blobs(flags):
+        mask = Mask(columns.start, rows.start, pixels)
+        facts = {} if logits is None else {CONFIDENCE: float(expit(logits[rows, columns][pixels].max()))}
+        yield Instance(category, mask.bbox, mask.area, mask=mask, facts=facts)
 
 
 class SeaRestorer(Restorer):
-    threshold: Tensor  # of the finder's logits
-
     def __init__(self, settings: SeaSettings) -> None:
         super().__init__()
-        self.smooth = settings.smooth
+        self.smooth, self.false_alarms = settings.smooth, settings.false_alarms
         self.finder = small_unet.small_unet(2, depth=2)
         self.filler = small_unet.small_unet(2, depth=3)
-        self.register_buffer("threshold", torch.zeros(()))
 
     def find(self, frame: Frame) -> Found:
-        obvious, logits = self.examine(frame)
-        objects = frame.grown(frame.shrunk(logits > self.threshold.item(), 1), 1)  # a speck is no object
-        return Found((obvious.objects | objects) & frame.sea & ~obvious.failed, obvious.failed)
-
-    def examine(self, frame: Frame) -> tuple[Found, Floats]:
-        """What the rules find, and the finder's logits elsewhere at sea."""
         obvious, excess = by_contrast(frame)
         seen = frame.sea & ~obvious.failed
         planes = finder_planes(excess * seen, (frame.echo == frame.echo.max()) & seen)
         logits = _over_frame(self.finder, frame, planes, small_unet.STRIDE)
-        return obvious, np.where(seen, logits, np.float32(-np.inf))
+        logits[obvious.noise] = np.inf
+        # The threshold is set on this frame's sea alone, so that many ships do not hide one another.
+        doubtful = logits[seen & ~frame.grown(logits > SURE, 3)]
+        threshold = max(np.quantile(doubtful, 1 - self.false_alarms), UNLIKELY) if doubtful.size else SURE
+        likely = (logits > threshold) & seen & ~obvious.objects
+        solid = frame.grown(frame.shrunk(likely | obvious.objects, 1), 1)  # a speck is no object
+        return Found((obvious.objects | solid) & seen, obvious.failed, logits)
 
     def fill(self, frame: Frame, holes: Flags, rng: np.random.Generator) -> Floats:
         def predict(excess: Floats, known: Flags) -> Floats:
@@ -111,16 +112,19 @@ def filler_planes(excess: Floats, known: Flags) -> list[Floats]:
 
 
 class PartialConvRestorer(Restorer):
+    white: Tensor  # the raw level that counts as 255
+
     def __init__(self, settings: PartialConvSettings) -> None:
         super().__init__()
         self.thresholds = settings.thresholds
         self.network = partial_unet.partial_unet(settings.width)
+        self.register_buffer("white", torch.tensor(255.0))
 
     def find(self, frame: Frame) -> Found:
-        return by_thresholds(frame, self.thresholds)
+        return by_thresholds(frame, self.thresholds, self.white.item())
 
     def fill(self, frame: Frame, holes: Flags, rng: np.random.Generator) -> Floats:
-        white = np.float32(white_level(frame, self.thresholds))
+        white = np.float32(self.white.item())
         planes = [frame.echo / white, (frame.sea & ~holes).astype(np.float32)]
         return _over_frame(self.network, frame, planes, partial_unet.STRIDE) * white
 

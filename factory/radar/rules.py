@@ -21,6 +21,7 @@ STRIP = 50  # pixels
 class Found(NamedTuple):
     objects: Flags
     failed: Flags  # where reception has
+    logits: Floats | None = None  # of there being an object, where a network has a say
 
     @property
     def noise(self) -> Flags:
@@ -73,13 +74,8 @@ def _streaks(frame: Frame, excess: Floats) -> Flags:
     return frame.sums(runs, 1, STREAK) > 0
 
 
-def white_level(frame: Frame, thresholds: Thresholds) -> int:
-    top = frame.echo.max()
-    return thresholds.white or next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if top < 2**bits)
-
-
-def by_thresholds(frame: Frame, thresholds: Thresholds) -> Found:
-    levels = frame.echo * np.float32(255 / white_level(frame, thresholds))
+def by_thresholds(frame: Frame, thresholds: Thresholds, white: float) -> Found:
+    levels = frame.echo * np.float32(255 / white)
     inner, outer = (frame.means(levels, side, side) for side in (thresholds.inner, thresholds.outer))
     hits = (inner - outer >= thresholds.contrast) & frame.sea
     objects = frame.grown(hits, thresholds.inner // 2 + thresholds.margin) & frame.sea

@@ -1,5 +1,6 @@
 """A folder of radar frames, read at their own depth, with the parts that are not sea marked."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,19 +12,23 @@ from numpy.typing import NDArray
 from factory.columns import Column
 from factory.errors import InputError, Reject
 from factory.imaging import COLOUR, decode_turned
-from factory.radar.frame import CATEGORY_IDS, POLAR, SEA, Flags, Noise
-from factory.radar.layout import looks_polar, observed
+from factory.radar.frame import CATEGORY_IDS, CONFIDENCE, POLAR, SEA, Flags, Floats, Noise
+from factory.radar.layout import looks_polar, observed, starts_at_antenna
 from factory.sample import Sample
 from factory.settings.radar import RadarSource
 from factory.sources.classes import SourceClass
 from factory.sources.indexing import index_layout
-from factory.sources.layout import Index, Parser
+from factory.sources.layout import Index, Listed, Parser
 from factory.sources.reader import Decoder, Fetched, Reader, digest
 from factory.storage import locate
 
 MAX_PIXELS = 20_000_000  # restoring takes about 150 bytes for each
-PULSE_DRIFT = 0.1  # by which the number of pulses may differ from a polar land mask's rows
-CLASSES = tuple(SourceClass(int(kind), kind.name.lower(), kind != Noise.FAILED_RECEPTION) for kind in Noise)
+PULSE_DRIFT = 0.1  # by which a land mask's rows may differ from a frame's, as the number of pulses varies
+CLASSES = tuple(SourceClass(int(kind), kind.name.lower(), isthing=True) for kind in Noise)
+COLUMNS = (
+    Column(POLAR, pa.bool_(), "whether the frame's rows are pulses around the turn"),
+    Column(CONFIDENCE, pa.float32(), "from 0 to 1, that it is no wave; `sea` preset only", per_object=True),
+)
 
 
 def index_source(settings: RadarSource, role: str, *, labelled: bool) -> dict[str, Index]:
@@ -39,7 +44,7 @@ def index_source(settings: RadarSource, role: str, *, labelled: bool) -> dict[st
             classes=CLASSES,
             kinds=frozenset({"semantic", "boxes", "instances"}),
             decoder=decoder,
-            columns=(Column(POLAR, pa.bool_(), "whether the frame's rows are pulses around the turn"),),
+            columns=COLUMNS,
         )
         for split, index in indexes.items()
     }
@@ -56,10 +61,9 @@ class RadarDecoder(Decoder):
         sample = reader.decode_image(fetched, keep_depth=True)
         image = _levels(sample.image)
         echo = image.astype(np.float32)
-        polar = looks_polar(echo) if self.grid == "auto" else self.grid == "polar"
-        sea = observed(echo, polar, self.blanked)
-        if self.land is not None:
-            sea &= ~_fitted(self.land, image.shape, polar)
+        land = np.zeros(echo.shape, bool) if self.land is None else _fitted(self.land, image.shape)
+        polar = _is_polar(echo, land) if self.grid == "auto" else self.grid == "polar"
+        sea = observed(echo, polar, self.blanked) & ~land
         if not sea.any():
             raise Reject(
                 "no_sea", "source.land and source.blanked leave none of it; land must be black at sea"
@@ -67,6 +71,15 @@ class RadarDecoder(Decoder):
         ids = reader.splits[fetched.item["split"]].published_ids
         facts = {POLAR: polar, SEA: sea, CATEGORY_IDS: {kind: ids[str(int(kind))] for kind in Noise}}
         return replace(sample, image=image, facts=facts)
+
+
+def _is_polar(echo: Floats, land: Flags) -> bool:
+    echo = np.where(land, np.median(echo[~land]), echo) if land.any() and not land.all() else echo
+    polar = looks_polar(echo)
+    if not polar and echo.shape[0] != echo.shape[1] and starts_at_antenna(echo.T):
+        remedy = "transpose it, so that each row is a pulse, or else set source.grid=cartesian"
+        raise Reject("pulses_in_columns", f"it looks polar, with range growing downwards; {remedy}")
+    return polar
 
 
 def _levels(image: NDArray[Any]) -> NDArray[Any]:
@@ -88,17 +101,21 @@ def _read_land(path: str) -> Flags:
     if not (file := locate(path)).is_file():
         raise InputError(f"source.land: there is no file {file}")
     try:
-        pixels = decode_turned(file.read(), keep_depth=True)[0]
+        pixels = decode_turned(data := file.read(), keep_depth=True)[0]
     except Reject as reject:
         raise InputError(f"source.land: {file}: {reject.detail}") from None
     pixels = pixels.max(axis=2) if pixels.ndim == 3 else pixels
-    land = pixels > pixels.max() / 8  # above a JPEG's ringing
-    if land.all() or not land.any():
-        raise InputError(f"source.land: {file} must be black at sea and light on land, but shows only one")
+    layers = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if layers is not None and layers.shape[2:] == (4,) and np.ptp(layers[..., 3]):
+        pixels = layers[..., 3]  # drawn on a transparent layer
+    shade = pixels / (pixels.max() or 1)
+    land = shade > 0.5
+    if land.all() or not land.any() or (np.abs(shade - 0.5) < 0.42).mean() > 0.05:
+        raise InputError(f"source.land: {file} must show sea in plain black and land in one light colour")
     return np.asarray(land)
 
 
-def _without(index: Index, land: str | None) -> Any:
+def _without(index: Index, land: str | None) -> Iterable[Listed]:
     """The land mask may lie among the frames."""
     if land is None or index.folder is None:
         return index.rows
@@ -106,9 +123,9 @@ def _without(index: Index, land: str | None) -> Any:
     return (row for row in index.rows if str(folder / row.source_id) != mask)
 
 
-def _fitted(land: Flags, shape: tuple[int, ...], polar: bool) -> Flags:
+def _fitted(land: Flags, shape: tuple[int, ...]) -> Flags:
     height, width = shape
-    if land.shape[1] != width or abs(land.shape[0] - height) > (PULSE_DRIFT * height if polar else 0):
+    if abs(land.shape[0] * width / land.shape[1] - height) > PULSE_DRIFT * height:
         sizes = f"source.land is {land.shape[1]}x{land.shape[0]} but the frame is {width}x{height}"
-        raise Reject("size_differs", f"{sizes}; draw the mask on one of the frames")
+        raise Reject("size_differs", f"{sizes}; give the mask the frames' shape")
     return cv2.resize(land.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST_EXACT) > 0

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -18,6 +19,7 @@ from factory.radar.artificial import echo_shape, holes
 from factory.radar.clutter import nearby_clutter, usual_clutter
 from factory.radar.frame import Flags, Floats, Frame
 from factory.radar.restorers import (
+    SURE,
     PartialConvRestorer,
     Restorer,
     SeaRestorer,
@@ -25,7 +27,7 @@ from factory.radar.restorers import (
     filler_planes,
     finder_planes,
 )
-from factory.radar.rules import by_contrast, white_level
+from factory.radar.rules import by_contrast
 from factory.sample import Sample
 from factory.settings.radar import PartialConvSettings, SeaSettings
 from factory.training.method import Batch, Method, Phase
@@ -36,8 +38,7 @@ SIDE, BATCH, RATE, WARM_UP = 48, 8, 3e-3, 50
 # The finder also sees frames with these shares of their pixels saturated, as at a higher gain.
 SATURATED = (0.0, 0.0, 0.04, 0.1)
 BRIGHTNESS = (2.5, 7.0)  # of most implants, in standard deviations
-# A clean sea must not lower the finder's threshold to nonsense, nor a crowded one raise it above its ships.
-THRESHOLDS = (-2.5, 1.5)
+TURNED = 0.3  # the share of Cartesian windows that the finder sees at another bearing
 
 
 class Windows:
@@ -63,8 +64,18 @@ class Windows:
         return window[:, ::down, :: 1 if self.polar else right]  # range has a direction
 
 
-def _any(frames: list[Windows], rng: np.random.Generator) -> Floats:
-    return frames[rng.integers(len(frames))].draw(rng)
+def _any(frames: list[Windows], rng: np.random.Generator, turned: float = 0.0) -> Floats:
+    frame = frames[rng.integers(len(frames))]
+    window = frame.draw(rng)
+    if frame.polar or rng.random() >= turned:
+        return window
+    turn = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), rng.uniform(0, 180), 1)
+    flags, border = cv2.INTER_NEAREST, cv2.BORDER_REFLECT
+    return np.stack([cv2.warpAffine(plane, turn, plane.shape, None, flags, border) for plane in window])
+
+
+def _around(flags: Tensor) -> Tensor:
+    return F.max_pool2d(flags.float(), 5, 1, 2) > 0
 
 
 def _phase(network: nn.Module, losses: Callable[[Batch], dict[str, Tensor]], steps: range) -> Phase:
@@ -107,7 +118,7 @@ class SeaMethod(RestorerMethod):
     def __init__(self, settings: SeaSettings, source: Sequence[Sample], target: Sequence[Sample]) -> None:
         super().__init__(source, settings.steps)
         self.restorer = SeaRestorer(settings)
-        self.false_alarms, self.handover = settings.false_alarms, -(-settings.steps // 4)
+        self.handover = -(-settings.steps // 3)
 
     def phases(self) -> list[Phase]:
         return [
@@ -116,7 +127,7 @@ class SeaMethod(RestorerMethod):
         ]
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        return self._implants(rng) if step < self.handover else self._holes(rng)
+        return self._implants(step, rng) if step < self.handover else self._holes(rng)
 
     @cached_property
     def backgrounds(self) -> list[Windows]:
@@ -134,8 +145,8 @@ class SeaMethod(RestorerMethod):
             backgrounds.append(Windows(planes, clean, frame.polar, SIDE))
         return backgrounds
 
-    def _implants(self, rng: np.random.Generator) -> Batch:
-        excess, ceiling, clean = np.stack([_any(self.backgrounds, rng) for _ in range(BATCH)], 1)
+    def _implants(self, step: int, rng: np.random.Generator) -> Batch:
+        excess, ceiling, clean = np.stack([_any(self.backgrounds, rng, TURNED) for _ in range(BATCH)], 1)
         objects = np.zeros_like(excess)
         for window, weights in zip(excess, objects, strict=True):
             level, spread = window.mean(), max(window.std(), 0.7)
@@ -152,20 +163,17 @@ class SeaMethod(RestorerMethod):
             "planes": as_input(planes),
             "wanted": torch.tensor(objects > 0).float(),
             "counted": torch.tensor(clean * objects.clip(min=1)),
+            "experienced": step > max(self.handover // 10, 2 * WARM_UP),
         }
 
     def _finder_losses(self, batch: Batch) -> dict[str, Tensor]:
         logits = self.restorer.finder(batch["planes"])
-        return {"objects": 10 * F.binary_cross_entropy_with_logits(logits, batch["wanted"], batch["counted"])}
-
-    @cached_property
-    def noise(self) -> list[Flags]:
-        """Sets the finder's threshold first. Both follow from its weights, so a resumed fit agrees."""
-        examined = map(self.restorer.examine, self.frames)
-        logits = np.concatenate([logits[np.isfinite(logits) & ~found.noise] for found, logits in examined])
-        threshold = np.quantile(logits, 1 - self.false_alarms) if logits.size else 0
-        self.restorer.threshold.fill_(float(np.clip(threshold, *THRESHOLDS)))
-        return [self.restorer.find(frame).noise for frame in self.frames]
+        wanted, counted = batch["wanted"], batch["counted"]
+        if batch["experienced"]:
+            # The frames hold real objects too. What the finder is sure of by now is not taught as sea.
+            real = _around((logits > SURE) & ~_around(wanted > 0))
+            counted = counted * ~(real & (wanted == 0))
+        return {"objects": 10 * F.binary_cross_entropy_with_logits(logits, wanted, counted)}
 
     @cached_property
     def seas(self) -> list[Windows]:
@@ -202,6 +210,11 @@ class PartialConvMethod(RestorerMethod):
         self.restorer = PartialConvRestorer(settings)
         self.features = MixedPrecision(PerceptualFeatures(settings.features))
 
+    def start(self, rng: np.random.Generator) -> None:
+        top = max(frame.echo.max() for frame in self.frames)
+        used = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if top < 2**bits)
+        self.restorer.white.fill_(self.settings.thresholds.white or used)
+
     def phases(self) -> list[Phase]:
         network = self.restorer.network
         return [Phase(network, torch.optim.Adam(network.parameters(), self.settings.rate), self._losses)]
@@ -210,9 +223,7 @@ class PartialConvMethod(RestorerMethod):
         side = -(-self.settings.crop // partial_unet.STRIDE) * partial_unet.STRIDE
         frame = Frame.of(self.source[int(rng.integers(len(self.source)))])
         clean = frame.sea & ~self.restorer.find(frame).noise
-        windows = Windows(
-            [frame.echo / np.float32(white_level(frame, self.settings.thresholds))], clean, frame.polar, side
-        )
+        windows = Windows([frame.echo / np.float32(self.restorer.white.item())], clean, frame.polar, side)
         levels, known = np.stack([windows.draw(rng) for _ in range(self.settings.batch)], 1)
         cut = np.stack([holes(side, side // 8, rng) for _ in levels]) & (known > 0)
         return {

@@ -52,20 +52,20 @@ class RestorerSettings(TranslatorSettings):
 @dataclass(frozen=True, kw_only=True)
 class SeaSettings(RestorerSettings):
     learns_from = "source"
-    after_fit = ("smooth",)
+    after_fit = ("smooth", "false_alarms")
 
     preset: str = key(
         "sea", "Two small networks that learn a radar's own sea: one finds noise, one fills it."
     )
-    steps: int = key(12_000, "Training steps, a quarter of them for finding.", ge=2)
-    false_alarms: float = key(0.005, "The share of the sea that may be taken for objects.", gt=0, le=0.05)
+    steps: int = key(12_000, "Training steps, a third of them for finding.", ge=2)
+    false_alarms: float = key(0.004, "The share of the sea that doubtful objects may cover.", gt=0, le=0.05)
     smooth: bool = key(False, "Fill with the least error, and so without the sea's texture.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Thresholds:
     white: int | None = key(
-        None, "The raw level that counts as 255; by default that of the bits that a frame uses.", ge=1
+        None, "The raw level that counts as 255; by default that of the bits that the frames use.", ge=1
     )
     inner: int = key(9, "The side of the window that is tested.", ge=1)
     outer: int = key(45, "The side of the window around it.", ge=3)
