@@ -204,6 +204,10 @@ def test_boxes_land_on_their_ships_in_every_tile(data):
     whole, cut = tiles(data / "sar_ships")[0], tiles(data / "sar_ships", tile=128)[0]
     assert sum(len(sample.labels.objects) for sample in whole) == 76 and len(cut) > 4 * len(whole)
 
+    pieces = [ship for sample in cut for ship in sample.labels.objects]
+    assert sum(not ship.iscrowd for ship in pieces) >= 76
+    assert all(ship.iscrowd for ship in pieces if min(ship.bbox[2:]) <= 1)
+
     def boxed(samples):
         boxes = [
             (sample.image, *map(round, ship.bbox)) for sample in samples for ship in sample.labels.objects

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from factory.columns import IMAGE, Column
 from factory.errors import Reject
 from factory.imaging import to_gray
-from factory.labels.geometry import crop
+from factory.labels.geometry import clip_box, crop
+from factory.labels.model import Instance, Labels
 from factory.sample import Sample
 from factory.sar.backscatter import Reading, plan_reading
 from factory.sar.georeference import Georeference
@@ -29,6 +30,7 @@ from factory.sources.layout import Index, Listed
 from factory.sources.listing import is_included
 from factory.sources.reader import Decoder, Fetched, Reader
 
+SLIVER = 0.25  # of an object's box
 LEAST_BYTES_PER_PIXEL = 1 / 8  # speckle does not compress further
 
 _SIZES = ("scene_width", "scene_height", "left", "top", "width", "height")
@@ -159,12 +161,26 @@ class TileDecoder(ChipDecoder):
         tile, notes = window.tile, Counter[str]()
         labels, scene = reader.labels(fetched, (tile.scene_width, tile.scene_height), 1, notes)
         blank = np.broadcast_to(np.uint8(0), (tile.scene_height, tile.scene_width))
-        whole = Sample(tile.name, blank, labels, scene, reader.names, dict(+notes))
+        whole = Sample(
+            tile.name, blank, _with_slivers_as_crowds(labels, tile), scene, reader.names, dict(+notes)
+        )
         sample = crop(whole, tile.left, tile.top, tile.width, tile.height)
         shape = [span.stop - span.start for span in tile.surroundings]
         gray, valid = np.frombuffer(window.gray, np.uint8), np.frombuffer(window.valid, bool)
         sample = replace(sample, facts={TILE: tile, GEO: window.geo})
         return _placed(sample, gray.reshape(shape), valid.reshape(shape))
+
+
+def _with_slivers_as_crowds(labels: Labels, tile: Tile) -> Labels:
+    """A detector should neither be asked to find the stub of a ship, nor be punished for it."""
+
+    def marked(found: Instance) -> Instance:
+        x, y, width, height = found.bbox
+        piece = clip_box((x - tile.left, y - tile.top, width, height), (tile.width, tile.height))
+        is_sliver = piece and piece[2] * piece[3] < SLIVER * min(width * height, tile.width * tile.height)
+        return replace(found, iscrowd=True) if is_sliver else found
+
+    return replace(labels, objects=tuple(map(marked, labels.objects)))
 
 
 def _placed(sample: Sample, surroundings: NDArray[np.uint8], valid: NDArray[np.bool_]) -> Sample:
