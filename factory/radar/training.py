@@ -118,7 +118,7 @@ class SeaMethod(RestorerMethod):
     def __init__(self, settings: SeaSettings, source: Sequence[Sample], target: Sequence[Sample]) -> None:
         super().__init__(source, settings.steps)
         self.restorer = SeaRestorer(settings)
-        self.handover = -(-settings.steps // 3)
+        self.handover = -(-settings.steps // 5)
 
     def phases(self) -> list[Phase]:
         return [

@@ -57,8 +57,8 @@ class SeaSettings(RestorerSettings):
     preset: str = key(
         "sea", "Two small networks that learn a radar's own sea: one finds noise, one fills it."
     )
-    steps: int = key(12_000, "Training steps, a third of them for finding.", ge=2)
-    false_alarms: float = key(0.004, "The share of the sea that doubtful objects may cover.", gt=0, le=0.05)
+    steps: int = key(14_000, "Training steps, a fifth of them for finding.", ge=2)
+    false_alarms: float = key(0.003, "The share of the sea that doubtful objects may cover.", gt=0, le=0.05)
     smooth: bool = key(False, "Fill with the least error, and so without the sea's texture.")
 
 
