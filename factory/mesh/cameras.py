@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from factory.columns import Pair, Placed
 from factory.errors import InputError
 from factory.labels.model import Size
-from factory.settings.mesh import CameraSettings
+from factory.settings.mesh import CameraSettings, Range
 from factory.storage import Location
 
 
@@ -33,7 +33,7 @@ class Pose(NamedTuple):
         return np.array(self[:3])
 
     def at(self, position: NDArray[np.float64]) -> "Pose":
-        return Pose(*position.tolist(), *self[3:])
+        return Pose._make([*position.tolist(), *self[3:]])
 
     @property
     def axes(self) -> NDArray[np.float64]:
@@ -57,10 +57,14 @@ class Pose(NamedTuple):
 Paths = dict[str, list[Pose]]  # by sequence, in the mesh file's coordinates
 
 
+def between(ends: Range, rng: np.random.Generator) -> float:
+    return rng.uniform(min(ends), max(ends))
+
+
 def sample_pose(settings: CameraSettings, rng: np.random.Generator) -> Pose:
     """A camera above the origin."""
     altitude = math.exp(rng.uniform(*np.log(sorted(settings.altitude))))
-    pitch, fov = rng.uniform(*sorted(settings.pitch)), rng.uniform(*sorted(settings.fov))
+    pitch, fov = between(settings.pitch, rng), between(settings.fov, rng)
     return Pose(0, 0, altitude, rng.uniform(0, 360), pitch, 0, fov)
 
 

@@ -47,7 +47,7 @@ def imprint(rng: Generator) -> Shape:
     x, y = np.meshgrid(np.linspace(-1, 1, 25), np.linspace(-1, 1, 13))
     flat = sheet(np.dstack([2.5 * x, 1.2 * y, 0.04 + 0 * x]), Surface.ASPHALT)
     reach = np.linalg.norm(flat.triangles.mean(axis=1)[:, :2] / (2.5, 1.2), 4, axis=1)
-    tone = -rng.uniform(0.7, 2.5) * np.clip((1 - reach) / 0.5, 0, 1)
+    tone = -rng.uniform(1, 4) * np.clip((1 - reach) / rng.uniform(0.3, 0.6), 0, 1)
     return Shape.of(flat.triangles[reach < 1], Surface.ASPHALT, tone[reach < 1])
 
 
@@ -89,7 +89,7 @@ def furniture(rng: Generator) -> Shape:
 
 def shed(rng: Generator) -> Shape:
     """Containers, huts and plant of about a car's size and up, some with a ridge or panels on top."""
-    length, width, height = rng.uniform((2, 1.5, 0.5), (8, 4, 3))
+    length, width, height = rng.uniform((1.2, 1, 0.4), (7, 3.5, 2.8))
     material = Surface(rng.choice([Surface.METAL, Surface.PLASTIC, Surface.ROOF]))
     parts = [block((0, 0, height / 2), (length, width, height), Surface.WALL)]
     if rng.random() < 0.6:

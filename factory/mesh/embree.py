@@ -105,26 +105,21 @@ class Arrangement(_Scene):
     def cast(self, origins: NDArray[Any], directions: NDArray[Any]) -> Hits:
         """Both broadcast to 3 x height x width."""
         shape = np.broadcast_shapes(origins.shape, directions.shape)
-        rays = (np.broadcast_to(np.asarray(part, np.float32), shape) for part in (origins, directions))
+        starts, ways = (np.broadcast_to(np.asarray(part, "f4"), shape) for part in (origins, directions))
         size = shape[1:]
         hits = Hits(np.zeros(size, "f4"), np.empty(size, "i4"), np.zeros(size, "i4"), np.zeros(shape, "f4"))
-        _trace(self.library.rtcIntersect16, self.handle, self._normal_moves, *rays, *hits)
+        _trace(self.library.rtcIntersect16, self.handle, self._normal_moves, starts, ways, *hits)
         return hits
 
 
-_MAPS = numba.types.Array(numba.float32, 3, "A", readonly=True)
 _INTERSECT = numba.typeof(ctypes.CFUNCTYPE(*_SIGNATURES["rtcIntersect16"])())
+_RAYS = numba.types.Array(numba.float32, 3, "A", readonly=True)
+_HITS = numba.float32[:, ::1], numba.int32[:, ::1], numba.int32[:, ::1], numba.float32[:, :, ::1]
+# This spares a compilation for each way in which the rays are broadcast.
+_TRACE = _INTERSECT, numba.intp, numba.float32[:, :, ::1], _RAYS, _RAYS, *_HITS
 
 
-# The signature spares it a compilation for each way in which the rays are broadcast.
-@numba.njit(
-    (_INTERSECT, numba.intp, numba.float32[:, :, ::1], _MAPS, _MAPS, *map(numba.typeof, Hits(
-        np.empty((1, 1), "f4"), np.empty((1, 1), "i4"), np.empty((1, 1), "i4"), np.empty((1, 1, 1), "f4")
-    ))),
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-)  # fmt: skip
+@numba.njit(_TRACE, cache=True, nogil=True, error_model="numpy")
 def _trace(
     intersect: Any,
     scene: int,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,7 +53,7 @@ class ShadedMethod(Method):
     def start(self, rng: np.random.Generator) -> None:
         measured = []
         for index in rng.permutation(len(self.target))[:MEASURED_FRAMES].tolist():
-            frame = to_gray(self.target[index].image)[None] / np.float32(255)
+            frame = to_gray(self.target[index].image)[None].astype(np.float32) / 255
             windows = np.stack([_window(frame, rng) for _ in range(WINDOWS)])
             measured.append(self.statistics(torch.from_numpy(windows).to(self.gap.device)))
         figures = torch.cat(measured)
@@ -61,7 +62,7 @@ class ShadedMethod(Method):
 
     def phases(self) -> list[Phase]:
         sensor, rate = self.translator.sensor, self.settings.learning_rate
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [sensor.shift]},
             {"params": sensor.refiner.parameters(), "lr": rate * REFINER_RATE},
         ]

@@ -6,11 +6,12 @@ the season decide as much as the material does.
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from factory.imaging import to_gray
 from factory.labels.idmaps import present_ids
@@ -46,7 +47,7 @@ MATERIALS = {
     Surface.BARK: Material(0.7, 0.5, 0.2, 0, 3, 0, 0, 0),
     Surface.METAL: Material(0, 0.4, 0.6, 2, 4, 0.6, 0.1, 0.05),
     Surface.PLASTIC: Material(-0.2, 0.4, 0.4, 1.4, 6, 0.5, 0.1, 0.05),
-    Surface.PAINT: Material(1.1, 0.4, 0.3, 3.0, 8.5, 0, 0.15, 0.15),
+    Surface.PAINT: Material(1.3, 0.4, 0.3, 3.2, 10, 0, 0.15, 0.15),
     Surface.GLASS: Material(0.3, 0.5, 0.5, 1.9, 3.5, 0, 0.15, 0.08),
     Surface.TRIM: Material(1.3, 0.4, 0.4, 0.9, 6, 0, 0.1, 0.25),
     Surface.TYRE: Material(0.7, 0.4, 0.3, 0.5, 4, 0, 0, 0.1),
@@ -55,12 +56,13 @@ MATERIALS = {
     Surface.TROUSERS: Material(5, 0.8, 0.8, 0.5, 4, 0, 0, 0.5),
 }
 RUNNING = 0.35  # the share of vehicles that have just been driven
-SOAKED = 0.18
+SOAKED = 0.22  # and of those that are warm all over, from their heating or a garage
 VEHICLE = (Surface.PAINT, Surface.GLASS, Surface.TRIM, Surface.TYRE)
 OWNERS = 1021  # objects whose numbers differ by this prime share their draws
 NOISE_SIDE = 512
 
-_TABLE = Material(*np.array([MATERIALS[surface] for surface in Surface], np.float32).T)
+# Each field as an array over the surfaces.
+_TABLE: Any = Material(*np.array([MATERIALS[surface] for surface in Surface], np.float32).T)
 
 
 def temperatures(maps: Maps, hour: float, rng: Generator) -> Map:
@@ -82,12 +84,11 @@ def temperatures(maps: Maps, hour: float, rng: Generator) -> Map:
     cooling = _TABLE.sky * rng.uniform(0.5, 1.3) * np.exp(0.2 * draws(per_surface=False))
     absorbing = _TABLE.sun * sunshine * np.exp(draws() * np.where(_TABLE.sky > 1, 0.35, 0.06))
     engine = rng.uniform(2, 9, (OWNERS, 1)) * (rng.random((OWNERS, 1)) < RUNNING)
-    # Some are warm all over, from their heating or a garage.
-    soaked = rng.uniform(1, 5, (OWNERS, 1)) * (rng.random((OWNERS, 1)) < SOAKED)
+    soaked = rng.uniform(1.5, 6, (OWNERS, 1)) * (rng.random((OWNERS, 1)) < SOAKED)
     base = base + soaked * is_vehicle * (1 - 0.6 * (np.arange(len(Surface)) == Surface.GLASS))
     toning = _TABLE.tone + engine * is_vehicle
 
-    def each(table: Map) -> Map:
+    def each(table: NDArray[Any]) -> Map:
         return table.astype(np.float32).take(entry)
 
     facing_sky = ramp(maps.upward, rng.uniform(0.1, 0.5), rng.uniform(0.8, 1))
@@ -105,6 +106,7 @@ def temperatures(maps: Maps, hour: float, rng: Generator) -> Map:
     patches = ramp(_noise(east, north, 0.25, 1, 1.4, rng), 1.5, 1.8) * rng.normal(0, 1.2)
     stains += patches * _TABLE.mottle.take(surface)
     grain = _noise(east, north, 0.09, stretch, 0.7, rng) * (_TABLE.grain * bold[1]).take(surface) * resolved
+    stains += 0.25 * _noise(east, north, 1.2, 1, 2.2, rng) * (maps.footprint > 0)  # wind and damp
     # Mowers, brooms and wheels leave streaks.
     streaks = _noise(east, north, 0.1, 25, 0.8, rng) * rng.uniform(0, 0.3)
     stains += streaks * _TABLE.mottle.take(surface) * resolved

@@ -12,7 +12,7 @@ from factory.mesh.render import View
 from factory.mesh.surfaces import CLASSES, THINGS
 
 TRACK = "track_id"
-LEAST_SHOWN = 0.2  # of a prop's smallest side; one that shows less cannot be recognised
+LEAST_SHOWN = 0.35  # of a prop's outline; one that shows less can hardly be recognised
 _IS_THING = np.isin(CLASSES, THINGS)
 
 
@@ -22,7 +22,8 @@ def label_view(view: View, ids: Mapping[str, int], things: Container[int]) -> La
     Things that the file does not tell apart, and props that are all but hidden, are crowds.
     """
     keys = (view.maps.owner * _IS_THING.take(view.category)).astype(np.int64) * len(CLASSES) + view.category
-    numbers, segments, owners = {0: 0}, [], []
+    numbers, owners = {0: 0}, []
+    segments: list[Segment] = []
     for key, (box, area) in extents(keys).items():
         owner, category = divmod(key, len(CLASSES))
         is_crowd = bool(_IS_THING[category]) and not owner

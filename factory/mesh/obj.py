@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ class Node(NamedTuple):
 
 
 class Piece(NamedTuple):
-    triangles: NDArray[np.float64]
+    triangles: NDArray[Any]
     names: tuple[str, ...]  # of its material, and of the part that it is
     nodes: tuple[Node, ...]  # its object, and then those that this hangs on
 

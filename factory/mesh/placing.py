@@ -41,8 +41,8 @@ KINDS = {
     "car": Kind(traffic.car, 40, "car", "cars", _ROADS, 14, 8, abreast=0.6),
     "bicycle": Kind(traffic.bicycle, 10, "bicycle", "bicycles", _ROADS, 3, 12, abreast=0.9),
     "person": Kind(traffic.person, 16, "person", "people", (*_ROADS, *_GREENS), 7, 4),
-    "imprint": Kind(clutter.imprint, 4, "road", "clutter", (Surface.ASPHALT,), 3, 4, abreast=0.6),
-    "shed": Kind(clutter.shed, 24, "structure", "clutter", (Surface.PAVING, Surface.ROOF, *_GREENS), 3, 2),
+    "imprint": Kind(clutter.imprint, 8, "road", "clutter", (Surface.ASPHALT,), 5, 4, abreast=0.6),
+    "shed": Kind(clutter.shed, 24, "structure", "clutter", (Surface.PAVING, Surface.ROOF, *_GREENS), 6, 2),
     "tree": Kind(clutter.tree, 14, "tree", "clutter", _GREENS, 40, 7, room=0.3),
     "street_tree": Kind(clutter.tree, 4, "tree", "clutter", _ROADS, 1.5, 5, room=0.3),
     "bush": Kind(clutter.bush, 8, "tree", "clutter", _GREENS, 30, 12, room=0.3),
@@ -106,7 +106,7 @@ def furnish(
         north, east = np.gradient(cv2.blur(clearance, (5, 5)))
         headings = np.arctan2(north, east)
         for _ in range(groups):
-            model = models[name][rng.integers(len(models[name]))]
+            model = models[name][int(rng.integers(len(models[name])))]
             turn, spacing, count = _formation(name, model, rng)
             # Most keep to an edge, as far from it as they reach.
             reach = 0.3 + (kind.room or np.abs([np.cos(turn), np.sin(turn)]) @ model.size[:2] / 2)
@@ -124,13 +124,13 @@ def furnish(
                 move = _stand(plan, suits, free, model, kind, place, heading, rng)
                 props += [] if move is None else [Prop(model, move)]
                 place = place + spacing * rng.uniform(1, 1.15) * np.array([-np.sin(across), np.cos(across)])
-                model = models[name][rng.integers(len(models[name]))] if name != "bush" else model
+                model = models[name][int(rng.integers(len(models[name])))] if name != "bush" else model
     return props
 
 
 def _formation(name: str, model: Model, rng: Generator) -> tuple[float, float, int]:
     """A group's angle to the way in from the edge, the metres between its members, and their number."""
-    count = rng.integers(1, KINDS[name].members + 1) if rng.random() < 0.6 else 1
+    count = int(rng.integers(1, KINDS[name].members + 1)) if rng.random() < 0.6 else 1
     if rng.random() < KINDS[name].abreast:
         turn = rng.choice([0, 0, 0.5, -0.5])
         return turn, (model.size[1] + 0.3 * model.size[0] / 2) / np.cos(turn), count

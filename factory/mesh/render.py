@@ -27,7 +27,7 @@ PROP_REACH = 12.0  # how far beside a view a prop may stand and still show or ca
 # An owner's number: the site's objects come first, then the patches of land, then each tile's props.
 FIRST_PATCH, FIRST_PROP, PER_TILE, TILE_ROWS = 1 << 23, 1 << 24, 1 << 12, 1 << 9
 HEADROOM = 2.0  # metres that a sampled camera keeps above what is under it
-TRIES = 3  # places for a sampled camera
+TRIES = 4  # places for a sampled camera
 _STAY = np.eye(3, 4)
 _LAND_CLASSES = np.full(len(Surface), CLASSES.index("road"), np.uint8)
 _LAND_CLASSES[[Surface.GRASS, Surface.SOIL]] = CLASSES.index("grass"), CLASSES.index("ground")
@@ -110,7 +110,7 @@ class Stage:
         return dict(enumerate(props[:PER_TILE], first))
 
     def render(self, setting: "Setting", pose: Pose, size: Size) -> View:
-        props = {}
+        props: dict[int, Prop] = {}
         for tile in self._tiles_seen(pose, size):
             props |= self.props(setting, *tile)
         solids = [*self.solids, *(prop.model.solid for prop in props.values())]
@@ -127,7 +127,8 @@ class Stage:
             sunlight = np.einsum("i,ijk->jk", sun, hits.normal).clip(0) * ~blocked
         east, north, upward = hits.normal
         footprint = hits.distance / np.float32(pose.focal_length(size[0]))
-        maps = Maps(surface, owner, tone, *points, upward, np.arctan2(east, north), sunlight, footprint)
+        bearing = np.arctan2(east, north)
+        maps = Maps._make([surface, owner, tone, *points, upward, bearing, sunlight, footprint])
         return View(plain_shading(hits, pose), hits.distance, category, maps, props)
 
     def _tiles_seen(self, pose: Pose, size: Size) -> list[tuple[int, int]]:

@@ -44,7 +44,7 @@ class Sensor(nn.Module):
             nn.ReLU(),
             last,
             nn.PixelShuffle(2),
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last)
 
     def forward(self, exposed: Tensor, styles: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Images from 0 to 1, and the network's part in them. `styles` and `noise` are standard normal."""

@@ -57,4 +57,4 @@ def expose(sample: Sample, style: object, unevenness: float) -> Map:
 def _shading(shape: tuple[int, ...], rng: np.random.Generator) -> Map:
     """The lens darkens the corners, and an uncooled detector drifts in broad patches. In deviations."""
     rows, columns = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in shape)
-    return rng.uniform(0, 0.7) * (2 / 3 - rows[:, None] - columns) + 0.35 * waves(rng, shape, 3, 3)
+    return rng.uniform(0, 0.7) * (2 / 3 - rows[:, None] - columns) + 0.4 * waves(rng, shape, 3, 3)

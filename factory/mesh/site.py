@@ -99,7 +99,8 @@ def _surfaces(triangles: NDArray[Any], pieces: list[Piece], classes: Sequence[st
         )
         pairs.append((part, part) if part else SURFACES[name])
     level, steep = np.repeat(pairs, [len(piece.triangles) for piece in pieces], axis=0).T
-    return np.where(np.abs(normals_and_areas(triangles)[0][:, 2]) < STEEP, steep, level).astype(np.uint8)
+    is_steep = np.abs(normals_and_areas(triangles)[0][:, 2]) < STEEP
+    return np.asarray(np.where(is_steep, steep, level), np.uint8)
 
 
 def _above_ground(triangles: NDArray[np.float32]) -> NDArray[np.float32]:

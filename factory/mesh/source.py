@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -16,7 +17,7 @@ from factory.columns import IMAGE, Column
 from factory.errors import InputError, Reject
 from factory.labels.model import BACKGROUND
 from factory.mesh.bearings import TURNS
-from factory.mesh.cameras import CAMERA, Camera, Paths, Pose, read_poses
+from factory.mesh.cameras import CAMERA, Camera, Paths, Pose, between, read_poses
 from factory.mesh.files import MeshFile, find_meshes
 from factory.mesh.labelling import TRACK, label_view
 from factory.mesh.land import Land
@@ -49,7 +50,7 @@ COLUMNS = (
 DEPTH_STEPS = 128  # in a metre; the noise in finer ones would not compress
 METERED_POSES, METERING_SHRINK = 7, 8
 FURTHEST = 10_000.0
-FULL_WIDTH = 40.0  # metres; a wider view holds no more cars and people than one of this width
+PLAIN_AREA, MOST_CROWDING = 1400.0, 2.0  # the square metres of a view that gets the plain density
 
 
 def index_source(settings: MeshSource, role: str, *, labelled: bool) -> dict[str, Index]:
@@ -180,7 +181,7 @@ class Renderer(Decoder):
         stage, size = _stage(self, wanted["mesh"], wanted["hash"]), self.settings.camera.size
         name = digest(self.settings.seed, wanted["mesh"], wanted.get("sequence"), wanted.get("number"))
         rng = generator(name)
-        setting = Setting(name, rng.uniform(*sorted(self.settings.hours)), Land(rng))
+        setting = Setting(name, between(self.settings.hours, rng), Land(rng))
         facts: dict[str, Any] = {HOUR: setting.hour}
         if "pose" in wanted:
             pose = _in_scene(stage, wanted["pose"])
@@ -188,9 +189,7 @@ class Renderer(Decoder):
             facts |= {SEQUENCE: wanted["sequence"], "frame": wanted["frame"], METERING: metering}
         else:
             pose = stage.find_pose(rng)
-            # Or else the wide views would fill the data set with tiny objects.
-            footprint = stage.altitude(pose) / np.sin(np.radians(pose.pitch)) / pose.focal_length(size[0])
-            setting = replace(setting, crowding=min(1, (FULL_WIDTH / (footprint * size[0])) ** 2))
+            setting = replace(setting, crowding=_crowding(stage, pose))
         view = stage.render(setting, pose, size)
         if "pose" in wanted and not view.depth.any():
             raise Reject("blank", "the camera sees only sky; a pitch of 90 looks down")
@@ -212,6 +211,13 @@ def _stage(renderer: Renderer, name: str, hash: str) -> Stage:
         raise InputError(f"{name} has changed during the run; run the command again")
     own = {category: shapes for category, (_, shapes) in _own_props(settings).items()}
     return Stage(load_site(file, settings), settings, own)
+
+
+def _crowding(stage: Stage, pose: Pose) -> float:
+    """Gives views about as many objects each, or the wide ones would fill the data set with tiny ones."""
+    width, height = stage.settings.camera.size
+    ground = width * height * (stage.altitude(pose) / pose.focal_length(width)) ** 2
+    return min(MOST_CROWDING, PLAIN_AREA * math.sin(math.radians(pose.pitch)) ** 3 / ground)
 
 
 def _in_scene(stage: Stage, stated: list[float]) -> Pose:

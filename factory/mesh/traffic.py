@@ -62,7 +62,9 @@ def car(rng: Generator) -> Shape:
     for axle in (-0.3 * length, 0.31 * length):
         parts.append(rod((axle, half - 0.22, 0.33), (axle, half + 0.01, 0.33), 0.33, Surface.TYRE, sides=10))
     left = joined(parts)
-    return with_engine(joined([left, replace(left, triangles=left.triangles * np.float32([1, -1, 1]))]))
+    return with_engine(
+        joined([left, replace(left, triangles=left.triangles * np.array([1, -1, 1], np.float32))])
+    )
 
 
 def with_engine(vehicle: Shape) -> Shape:
@@ -105,7 +107,7 @@ def bicycle(rng: Generator) -> Shape:
     rim = [(0.32 * np.cos(angle), 0, 0.34 + 0.32 * np.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 9)]
     for hub in ((-0.55, 0, 0), (0.55, 0, 0)):
         points = np.add(rim, hub)
-        parts += [rod(*points[n : n + 2], 0.035, Surface.TYRE, sides=4) for n in range(8)]
+        parts += [rod(points[n], points[n + 1], 0.035, Surface.TYRE, sides=4) for n in range(8)]
     if rng.random() < 0.5:
         parts += [
             ball((-0.3, 0, 0.68), (0.5, 0.2, 0.18), Surface.PLASTIC),

@@ -57,7 +57,7 @@ class MeshSource(SourceSettings):
         None, "The unit of length, or its metres as a number, where it cannot be told."
     )
     materials: dict[str, SceneClass] = key(dict, "The class of a material or object, such as `{mat7: road}`.")
-    views: int = key(600, "Cameras sampled for each mesh.", ge=1, le=10_000_000)
+    views: int = key(500, "Cameras sampled for each mesh.", ge=1, le=10_000_000)
     seed: int = key(0, "Decides the cameras, the hours and what is placed where.")
     hours: Range = key((0.0, 24.0), "The range of times of day; the sun is up from 6 to 18.")
     surroundings: bool = key(True, "Fill the ground around the model with made-up roads, squares and lawns.")
