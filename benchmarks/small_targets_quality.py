@@ -59,10 +59,9 @@ def few(frames: Sequence[Sample]) -> Iterator[Run]:
 
 
 def ablation(frames: Sequence[Sample]) -> Iterator[Run]:
-    short = {"preset": "mshnet", "steps": 300, "window": 64}
     for seed in range(2):
         for loss, heads in [("iou", 4), ("dice", 4), ("scale", 4), *(("sls", n) for n in (4, 3, 2, 1))]:
-            yield f"{loss}, {heads} heads", seed, frames, short | {"loss": loss, "heads": heads}
+            yield f"{loss}, {heads} heads", seed, frames, {"steps": 400, "loss": loss, "heads": heads}
 
 
 STUDIES = {study.__name__: study for study in (best, implants, few, ablation)}

@@ -19,3 +19,8 @@ detector:
   preset: spotter
 evaluation:
   seeds: 2
+tune:
+  space:          # searched on validation.path
+    detector.rate: [0.002, 0.06]
+    detector.heads: [1, 4]
+    detector.threshold: [0.5, 0.95]

@@ -87,7 +87,7 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
 
 def _own_ids(images: Location, recipe: Recipe) -> tuple[dict[str, Any], dict[str, Any]]:
     """A COCO file's image and category ids, by name, so that the results can be scored against it."""
-    if not images.is_file():
+    if not (images.is_file() and images.name.lower().endswith(".json")):
         return {}, {}
     coco = CocoFile(images)
     renames = {name_key(old): name_key(new) for old, new in recipe.classes.map.items()}

@@ -27,6 +27,8 @@ class Spotter(nn.Module):
         self.heads = ScaleHeads(WIDTHS[:heads])
         for head in self.heads.heads:
             nn.init.constant_(head.bias, BACKGROUND_PRIOR)  # type: ignore[arg-type]
+        if fusion := self.heads.fusion:  # it starts as a mean, which keeps that prior
+            nn.init.constant_(fusion.weight, 1 / fusion.weight.numel())
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features = _contrasts(images)

@@ -20,6 +20,7 @@ class SmallTargetsSource(SourceSettings):
         "have implanted targets, marked `implanted`; held-out frames are unchanged."
     )
     pixels: ClassVar[str] = "a gray PNG as deep as its source, of 8 or 16 bits"
+    changes_held_out: ClassVar[bool] = False
     fit_keys: ClassVar[tuple[str, ...]] = ("labels", "mask_threshold")
 
     kind: str = "small_targets"
