@@ -13,6 +13,7 @@ from factory.isolation import sandboxed
 from factory.pipeline.inputs import camera, refuse_false_colour, training_frames
 from factory.plugins import Plugin
 from factory.sample import Sample
+from factory.sar.pairs import Pairs
 from factory.seeds import digest
 from factory.settings.presets import PRESETS
 from factory.settings.recipe import Recipe
@@ -104,6 +105,8 @@ class Fit:
         )
         self.folder = work / f"fits/{key}"
         frames, self.data = training_frames(recipe, source, target)
+        if getattr(recipe.translator, "paired", False) and self.ready() is None:
+            Pairs(frames["source"], frames["target"])  # refuses names that do not match
         self.job = TranslatorJob(recipe, frames["source"], frames.get("target", ()), self.folder / "fitting")
 
     def ready(self) -> Model | None:

@@ -20,6 +20,10 @@ class TranslatorSettings:
     weights: str | None = key(None, "A fitted translator's safetensors file, used instead of fitting one.")
     refit: bool = key(False, "Fit again if `source` or `target` has changed since the kept fit.")
 
+    def idle_keys(self) -> tuple[str, ...]:
+        """Those that its other keys leave without effect, and which a search passes over."""
+        return ()
+
     @property
     def needs_fit(self) -> bool:
         return self.learns_from in ("target", "source")

@@ -43,7 +43,7 @@ def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
     bounds = dict(recipe.tune.space) or {
         key: (round(default / REACH, 12), min(round(default * REACH, 12), field.metadata.get("le", math.inf)))
         for key, field in numbers.items()
-        if isinstance(default := field.default, float) and default > 0 and _is_searched(key, fits)
+        if isinstance(default := field.default, float) and default > 0 and _is_searched(key, recipe, fits)
     }
     if not bounds:
         raise InputError(
@@ -68,8 +68,10 @@ def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
     return space
 
 
-def _is_searched(key: str, fits: bool) -> bool:
-    return key.startswith("translator.") and (fits or not (".loss." in key or key.endswith("rate")))
+def _is_searched(key: str, recipe: Recipe, fits: bool) -> bool:
+    section, _, name = key.partition(".")
+    is_own = section == "translator" and name not in recipe.translator.idle_keys()
+    return is_own and (fits or not (".loss." in key or key.endswith("rate")))
 
 
 def value_at(recipe: Recipe, key: str) -> Any:
