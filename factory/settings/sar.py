@@ -69,6 +69,10 @@ class SarFastSettings(TranslatorSettings):
         None, "A ResNet-18's `model.safetensors`, where the hub is out of reach."
     )
 
+    def idle_keys(self) -> tuple[str, ...]:
+        unpaired = "contrast", "loss.edges", "loss.roughness", "loss.peaks"
+        return unpaired if self.paired else ("loss.supervised",)
+
 
 PRESETS: dict[str, type[TranslatorSettings]] = {
     "sar_fast": SarFastSettings,
