@@ -60,6 +60,7 @@ class Evaluation:
         self.real = frames.pop("real", None)
         self.held_out = frames
         self.source = source and ("source.path", source.reader, training_items(recipe, source))
+        self.is_rendered = source is not None and source.format == "mesh"  # and so holds no real frame
 
     def refuse_leaks(self, session: Session, target: Source | None, release: Feed | None = None) -> None:
         """Raise if a held-out frame occurs in what anything was trained on."""
@@ -69,7 +70,7 @@ class Evaluation:
             # Validation frames may lend the translator their look; test frames may lend nothing.
             is_test = role == "test"
             lent = unlabelled if is_test or self.recipe.target.label else None
-            for source in (self.source, lent):
+            for source in (None if self.is_rendered else self.source, lent):
                 if source:
                     refuse_copies_among(session, self.prints[role], *source)
             feeds = [
