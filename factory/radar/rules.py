@@ -44,14 +44,15 @@ def by_contrast(frame: Frame) -> tuple[Found, Floats]:
 def _regions(frame: Frame, excess: Floats) -> Flags:
     """Wide areas that are bright throughout and have an edge, which clutter near the antenna has not."""
     excess = excess.clip(-2, 2)  # so that a few strong waves do not add up to one
-    wide = frame.means(excess, *((11, 45) if frame.polar else (21, 21)))  # shadows are long in range
+    window, reach = ((11, 45), (21, 91)) if frame.polar else ((21, 21), (21, 21))  # shadows are long in range
+    wide = frame.means(excess, *window)
     low, middle = np.quantile(wide[frame.sea][::13], (0.16, 0.5))
     least = min(max(LEAST_EXCESS, 4 * (middle - low)), 1.6)  # more in a long swell
     cores = (wide > least) & frame.sea
     regions = np.zeros_like(cores)
     if not cores.any():
         return regions
-    half_height = 0.55 * cv2.dilate(wide, np.ones((21, 21), np.uint8))  # where a blurred edge truly lies
+    half_height = 0.55 * cv2.dilate(wide, np.ones(reach, np.uint8))  # where a blurred edge truly lies
     bright = frame.grown(cores, 10) & (frame.means(excess, 9, 9) > half_height)
     bright |= cores & (wide > half_height)
     bright = frame.grown(frame.shrunk(frame.grown(bright, 3), 5), 2) & frame.sea  # without gaps or crumbs
