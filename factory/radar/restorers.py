@@ -86,7 +86,9 @@ class SeaRestorer(Restorer):
         logits[obvious.noise] = np.inf
         # The threshold is set on this frame's sea alone, so that many ships do not hide one another.
         doubtful = logits[seen & ~frame.grown(logits > SURE, 3)]
-        threshold = max(np.quantile(doubtful, 1 - self.false_alarms), UNLIKELY) if doubtful.size else SURE
+        threshold = (
+            max(float(np.quantile(doubtful, 1 - self.false_alarms)), UNLIKELY) if doubtful.size else SURE
+        )
         likely = (logits > threshold) & seen & ~obvious.objects
         solid = frame.grown(frame.shrunk(likely | obvious.objects, 1), 1)  # a speck is no object
         return Found((obvious.objects | solid) & seen, obvious.failed, logits)
