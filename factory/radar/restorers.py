@@ -47,7 +47,8 @@ class Restorer(Maker):
             Noise.FAILED_RECEPTION: found.failed,
         }
         semantic = np.where(frame.sea, np.uint16(BACKGROUND), np.uint16(VOID))
-        holes, objects = np.zeros_like(fixed), []
+        holes = np.zeros_like(fixed)
+        objects: list[Instance] = []
         for kind, flags in by_kind.items():
             # A kind that the recipe filters out stays in the frame.
             semantic[flags] = category = sample.facts[CATEGORY_IDS][kind]
