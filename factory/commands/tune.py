@@ -65,7 +65,8 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
         cases,
         _compared_with(settings),
     )
-    data = list(fingerprints.values()), validation and validation[0].key
+    compared = trial.compared_with and trial.compared_with.stamps
+    data = list(fingerprints.values()), validation and validation[0].key, compared
     start = {key: value_at(settings, key) for key in space}
     with open_session(settings, console, work) as session:
         record = Record(work / f"searches/{digest(_searched(settings), source.reader.fingerprint, data)}")

@@ -58,6 +58,11 @@ class Frames(Sequence[Sample]):
                     self._rejects[position] = str(reject)
         raise InputError(f"none of the {len(self)} images can be used; the first is {self._rejects[0]}")
 
+    @property
+    def stamps(self) -> list[str]:
+        """They change whenever the frames may have."""
+        return self._items["stamp"].to_pylist()
+
     def names(self) -> list[str]:
         """Each item's `source_id`, without reading it."""
         return self._items["source_id"].to_pylist()
