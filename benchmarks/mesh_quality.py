@@ -11,10 +11,15 @@ from benchmarks.commands import timed
 def main(split: str = "test", *keys: str) -> None:
     data = Path(os.environ["FACTORY_TEST_DATA"])
     real = data / "drone_thermal"
-    common = f"source.path={data / 'meshes/delft'}", f"test.path={real / split}", *keys
+    common = f"source.path={data / 'meshes/delft'}", *keys
     with tempfile.TemporaryDirectory() as work:
+        # The control is the raw renders, so their own release needs no detector.
         own = {
-            "shaded": (f"target.path={real / 'train/images'}", f"real.path={real / 'train'}"),
+            "shaded": (
+                f"target.path={real / 'train/images'}",
+                f"test.path={real / split}",
+                f"real.path={real / 'train'}",
+            ),
             "raw": ("translator.preset=gray",),
         }
         for name, further in own.items():

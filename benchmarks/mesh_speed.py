@@ -49,7 +49,8 @@ def with_trimesh(intersect, mesh, site, pose):
     normals = np.ascontiguousarray(mesh.face_normals.T, np.float32).take(face, axis=1)
     hits = Hits(spread(distances.astype(np.float32)), copy, face, normals)
     maps = Maps(*[None] * len(Maps._fields))._replace(owner=site.owner.take(face))
-    return View(plain_shading(hits, pose), hits.distance, site.category.take(face) * (copy == 0), maps, {})
+    category = site.category.take(face) * (copy == 0)
+    return View(plain_shading(hits, pose), hits.distance, category, maps, {}, pose)
 
 
 def main():

@@ -31,7 +31,7 @@ def label_view(view: View, ids: Mapping[str, int], things: Container[int]) -> La
             left, top, width, height = map(int, box)
             window = slice(top, top + height), slice(left, left + width)
             shown = area * view.maps.footprint[window][keys[window] == key].mean() ** 2
-            is_crowd = bool(shown < LEAST_SHOWN * _least_outline(view, owner))
+            is_crowd = bool(shown < LEAST_SHOWN * _outline(view, owner))
         numbers[key] = len(segments) + 1
         segments.append(Segment(numbers[key], ids[str(category)], is_crowd))
         owners.append(owner)
@@ -47,7 +47,9 @@ def label_view(view: View, ids: Mapping[str, int], things: Container[int]) -> La
     )
 
 
-def _least_outline(view: View, owner: int) -> float:
-    """Roughly the square metres that it fills when seen from above."""
-    model = view.props[owner].model
-    return float(model.size[0] * model.size[1]) * (1 if model.category == "car" else 0.3)
+def _outline(view: View, owner: int) -> float:
+    """Roughly the square metres that a prop fills: its plan, or less when it is seen from low down."""
+    model, move = view.props[owner]
+    sight = view.pose.position - move[:, 3]
+    foreshortening = min(1, 0.4 + 2.4 * abs(sight[2]) / np.linalg.norm(sight))
+    return float(model.size[0] * model.size[1] * foreshortening) * (1 if model.category == "car" else 0.3)

@@ -39,6 +39,7 @@ class View(NamedTuple):
     category: NDArray[np.uint8]
     maps: Maps
     props: dict[int, Prop]  # by owner
+    pose: Pose
 
 
 @cache
@@ -129,7 +130,7 @@ class Stage:
         footprint = hits.distance / np.float32(pose.focal_length(size[0]))
         bearing = np.arctan2(east, north)
         maps = Maps._make([surface, owner, tone, *points, upward, bearing, sunlight, footprint])
-        return View(plain_shading(hits, pose), hits.distance, category, maps, props)
+        return View(plain_shading(hits, pose), hits.distance, category, maps, props, pose)
 
     def _tiles_seen(self, pose: Pose, size: Size) -> list[tuple[int, int]]:
         """Those that a coarse grid of rays lands on or near."""
