@@ -53,7 +53,7 @@ class ShadedMethod(Method):
     def start(self, rng: np.random.Generator) -> None:
         measured = []
         for index in rng.permutation(len(self.target))[:MEASURED_FRAMES].tolist():
-            frame = to_gray(self.target[index].image)[None].astype(np.float32) / 255
+            frame = (to_gray(self.target[index].image)[None] / 255).astype(np.float32)
             windows = np.stack([_window(frame, rng) for _ in range(WINDOWS)])
             measured.append(self.statistics(torch.from_numpy(windows).to(self.gap.device)))
         figures = torch.cat(measured)
