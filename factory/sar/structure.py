@@ -17,7 +17,14 @@ def structure_terms(radar: Tensor, colours: Tensor) -> dict[str, Tensor]:
         "edges": sum(edges[1:], edges[0]) / len(edges),
         "roughness": _disagreement(texture, echo),
         "peaks": _disagreement(_detail(gray), 10 * _detail(radar).relu().square()),
+        "grid": _blockiness(colours) + _blockiness(colours.mT),
     }
+
+
+def _blockiness(images: Tensor) -> Tensor:
+    """The network paints 2x2 cells, and would make larger steps between them than within them."""
+    steps = images.diff(dim=3).abs() + 1e-3
+    return (steps[..., ::2].mean() / steps[..., 1::2].mean()).log().square()
 
 
 def _disagreement(first: Tensor, second: Tensor) -> Tensor:

@@ -49,6 +49,7 @@ class SarFastLoss:
     edges: float = key(0.15, "Without `paired`, weight of keeping the input's edges in place.", ge=0)
     roughness: float = key(0.25, "Without `paired`, weight of giving stronger echoes more texture.", ge=0)
     peaks: float = key(0.1, "Without `paired`, weight of keeping point targets, such as ships, bright.", ge=0)
+    grid: float = key(5.0, "Without `paired`, weight of showing no grid of 2x2 pixels.", ge=0)
     supervised: float = key(14.0, "With `paired`, weight of the error against the registered image.", ge=0)
 
 
@@ -70,7 +71,7 @@ class SarFastSettings(TranslatorSettings):
     )
 
     def idle_keys(self) -> tuple[str, ...]:
-        unpaired = "contrast", "loss.edges", "loss.roughness", "loss.peaks"
+        unpaired = "contrast", "loss.edges", "loss.roughness", "loss.peaks", "loss.grid"
         return unpaired if self.paired else ("loss.supervised",)
 
 
