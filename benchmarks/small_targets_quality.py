@@ -43,6 +43,11 @@ def best(frames: Sequence[Sample]) -> Iterator[Run]:
     yield "real and implanted", 0, implanted(frames, 12), {"steps": 12000, "threshold": 0.9}
 
 
+def wide(frames: Sequence[Sample]) -> Iterator[Run]:
+    keys = {"steps": 10000, "window": 64, "heads": 2, "threshold": 0.9}
+    yield "with more context", 0, implanted(frames, 16), keys
+
+
 def implants(frames: Sequence[Sample]) -> Iterator[Run]:
     yield "implants alone", 0, implanted(unlabelled(frames), 4), {}
 
@@ -64,7 +69,7 @@ def ablation(frames: Sequence[Sample]) -> Iterator[Run]:
             yield f"{loss}, {heads} heads", seed, frames, {"steps": 400, "loss": loss, "heads": heads}
 
 
-STUDIES = {study.__name__: study for study in (best, implants, few, ablation)}
+STUDIES = {study.__name__: study for study in (best, wide, implants, few, ablation)}
 
 
 def main() -> None:
