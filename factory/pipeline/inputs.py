@@ -58,7 +58,8 @@ def split_or_all(source: Source, split: str) -> pa.Table:
     splits = pc.unique(source.items["split"]).to_pylist()
     if split not in splits and len(splits) > 1:
         raise InputError(
-            f"an input has the splits {', '.join(splits)} but no {split}; name one split's folder"
+            f"an input has the splits {', '.join(splits)} but no {split}; "
+            f"name one split's folder, or list some of its images in a {split}.txt"
         )
     return source.items.filter(pc.equal(source.items["split"], split)) if len(splits) > 1 else source.items
 
