@@ -78,4 +78,4 @@ class PartialUNet(nn.Module):
 
 def partial_unet(width: int) -> nn.Module:
     """In the precision and memory layout in which it is fastest."""
-    return MixedPrecision(PartialUNet(width)).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return MixedPrecision(PartialUNet(width)).to(memory_format=torch.channels_last)

@@ -45,4 +45,4 @@ def small_unet(inputs: int, depth: int) -> nn.Module:
         nn.PixelShuffle(2),
         nn.Flatten(0, 1),
     )
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)
