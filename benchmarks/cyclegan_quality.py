@@ -17,7 +17,8 @@ from factory.sample import Sample
 from factory.settings.gan import MsCycleGanSettings
 from factory.storage import locate
 from factory.threads import use_threads
-from factory.training.loop import SNAPSHOTS, fit
+from factory.training.history import SNAPSHOTS
+from factory.training.loop import fit
 from factory.training.ms_cyclegan import MsCycleGanMethod
 
 SEEDS = (0, 1, 2)

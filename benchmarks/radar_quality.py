@@ -12,7 +12,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 
 from factory.metrics.spectrum import mean_spectrum, spectrum_distance
 from factory.radar.frame import Frame, blobs
@@ -22,6 +21,7 @@ from factory.settings.data import ClassSettings
 from factory.settings.radar import OpenCvSettings, RadarSource, SeaSettings
 from factory.sources import open_source
 from factory.sources.frames import Frames
+from factory.threads import use_threads
 from factory.training.loop import fit
 
 # The frames of each split, and roughly where the antenna lies (x, y), from the curvature of the echoes.
@@ -168,8 +168,7 @@ def main():
     parser.add_argument("--split", choices=("develop", "test"), default="test")
     parser.add_argument("--steps", type=int, default=SeaSettings.steps)
     options = parser.parse_args()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
+    use_threads(1)
     for folder in options.folders:
         samples, start = read(folder), time.process_time()
         train = with_noise(samples[SPLITS[folder]["train"]])

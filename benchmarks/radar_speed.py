@@ -15,6 +15,7 @@ from factory.radar.frame import SEA, Frame
 from factory.radar.restorers import PartialConvRestorer, SeaRestorer
 from factory.radar.rules import Found
 from factory.settings.radar import PartialConvSettings, SeaSettings
+from factory.threads import use_threads
 
 SIDE, HOLES, TURN_SECONDS = 1104, 0.02, 1.4
 
@@ -64,8 +65,7 @@ def seconds(restorer, sample, holes, repeats):
 
 
 def main():
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
+    use_threads(1)
     plain = PartialConvRestorer(PartialConvSettings())
     published = copy.deepcopy(plain)
     plain.network = PlainUNet(plain.network)

@@ -57,6 +57,15 @@ def decode_turned(data: bytes, *, keep_depth: bool = False) -> tuple[NDArray[Any
     return turn_upright(pixels if keep_depth else to_8_bits(pixels), orientation), orientation
 
 
+def decode_drawing(data: bytes) -> NDArray[Any]:
+    """How strongly a mask is painted: its brightest channel, or a transparent layer's opacity."""
+    pixels = decode_turned(data, keep_depth=True)[0]
+    stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if stored is not None and stored.shape[2:] == (4,) and np.ptp(stored[..., 3]):
+        return stored[..., 3]
+    return pixels.max(axis=2) if pixels.ndim == 3 else pixels
+
+
 def decode_ids(data: bytes) -> NDArray[np.integer[Any]]:
     """An upright map of ids, from palette indices, gray levels, or colours with three equal channels."""
     with _opened(data) as image:
@@ -98,6 +107,11 @@ def to_8_bits(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     return pixels if pixels.dtype == np.uint8 else _stretch(pixels)
 
 
+def white_level(highest: float) -> int:
+    """Full scale in the fewest of the usual bit depths that hold this level."""
+    return next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if highest < 2**bits)
+
+
 def is_colour(image: NDArray[np.uint8]) -> bool:
     return image.ndim == 3 and bool(np.ptp(image[::4, ::4], axis=2).mean() > COLOUR)
 
@@ -105,6 +119,11 @@ def is_colour(image: NDArray[np.uint8]) -> bool:
 def to_gray(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Rec. 601 luma; a gray image is returned as it is."""
     return image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+def to_rgb(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A read-only view with three channels."""
+    return np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3))
 
 
 @contextmanager
@@ -141,9 +160,8 @@ def _colours(image: Image.Image, data: bytes) -> NDArray[Any]:
     """Gray or RGB pixels at the file's own depth."""
     if (image.format in ("JPEG", "MPO") and image.mode != "CMYK") or _is_deep_colour(image, data):
         if image.format == "TIFF" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == _BY_BAND:
-            raise Reject(
-                "unreadable", f"it holds deep colour band by band; {_AS_RGB}"
-            )  # OpenCV mixes those up
+            # OpenCV mixes such bands up.
+            raise Reject("unreadable", f"it holds deep colour band by band; {_AS_RGB}")
         channels = cv2.IMREAD_GRAYSCALE if image.mode == "L" else cv2.IMREAD_COLOR
         flags = channels | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)

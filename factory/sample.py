@@ -13,7 +13,7 @@ SEQUENCE = "sequence"  # the fact that names the path on which a frame lies
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`image` is upright, height x width x 3 in RGB order or else gray, and 8-bit but for radar frames.
+    """`image` is upright, height x width x 3 in RGB order or else gray, and 8-bit unless it is real data.
 
     `labels` are what gets published. `scene` is everything that the source knows about the image,
     classes that the recipe filters out included, since an unlabelled person is still warm;

@@ -10,6 +10,7 @@ from factory.errors import InputError
 from factory.evaluation.feeds import release_feed
 from factory.labels.model import BACKGROUND, Category
 from factory.pipeline.evaluating import HELD_OUT, Evaluation
+from factory.pipeline.inputs import open_target
 from factory.pipeline.origins import own_sections
 from factory.recipe import build_recipe
 from factory.release.manifest import Release, open_release
@@ -96,6 +97,4 @@ def _target(recipe: Recipe) -> Source | None:
     """Someone who was handed the release does not have its target frames."""
     if recipe.target.path is None or not locate(recipe.target.path).exists():
         return None
-    return open_source(
-        recipe.target, recipe.classes, role="target", labelled=False, colour=recipe.source.colour_target
-    )
+    return open_target(recipe)

@@ -47,7 +47,7 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
     fits = learns(settings.translator, has_target=target is not None)
     space = {} if cases else search_space(settings, fits=fits)
     objective = "validation score" if validation else "distance to target"
-    wanted = len(cases) or settings.tune.trials
+    wanted = settings.tune.wanted
     if dry_run:
         ranges = {key: [bounds.low, bounds.high] for key, bounds in space.items()}
         text = f"Would make {wanted} trials, judged by the {objective}, of\n"

@@ -35,7 +35,7 @@ def search(
     Named cases take the place of all that, and each runs to its end.
     """
     cases = [name for name in trial.cases if not record.at({CASE: name})]
-    wanted = len(trial.cases) or trial.recipe.tune.trials
+    wanted = trial.recipe.tune.wanted
     searching: dict[str, Any] = {}
     if not trial.cases:
         searching = {

@@ -14,6 +14,10 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
+def quickest_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
 def quickest_form(images: Tensor) -> Tensor:
     """In the dtype and the layout in which the images' device convolves most quickly."""
     dtype = torch.bfloat16 if has_bfloat16(images.device) else torch.float32
@@ -28,6 +32,5 @@ class MixedPrecision(nn.Module):
         self.layers = nn.Sequential(*layers)
 
     def forward(self, inputs: Any) -> Any:
-        device = next(self.parameters()).device
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+        with quickest_precision(next(self.parameters()).device):
             return tree_map_only(Tensor, Tensor.float, self.layers(inputs))

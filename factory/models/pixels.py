@@ -23,6 +23,11 @@ def to_colour(images: Tensor) -> Tensor:
     return ((images.permute(0, 2, 3, 1) + 1) * 127.5).round().to(torch.uint8)
 
 
+def before_and_after(inputs: Tensor, outputs: Tensor) -> NDArray[np.uint8]:
+    """One picture, with a row of inputs above their outputs."""
+    return np.vstack([np.hstack(list(to_colour(row).numpy())) for row in (inputs, outputs)])
+
+
 def stretch_contrast(image: NDArray[np.uint8], percent: float) -> NDArray[np.uint8]:
     """To the full range, clipping `percent` of the values at each end. A flat image stays as it is."""
     levels = np.arange(256)

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from factory.models.backbone import conv_norm_relu
 from factory.models.scale_heads import ScaleHeads
 
 WIDTHS = (16, 32, 48, 64)
@@ -19,11 +20,11 @@ class Spotter(nn.Module):
     def __init__(self, heads: int) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
-            nn.Sequential(_layer(before, width), _layer(width, width))
+            nn.Sequential(conv_norm_relu(before, width, 3), conv_norm_relu(width, width, 3))
             for before, width in pairwise((4, *WIDTHS))
         )
         self.narrow = nn.ModuleList(nn.Conv2d(below, width, 1) for width, below in pairwise(WIDTHS))
-        self.decoder = nn.ModuleList(_layer(width, width) for width in WIDTHS[:-1])
+        self.decoder = nn.ModuleList(conv_norm_relu(width, width, 3) for width in WIDTHS[:-1])
         self.heads = ScaleHeads(WIDTHS[:heads])
         for head in self.heads.heads:
             nn.init.constant_(head.bias, BACKGROUND_PRIOR)  # type: ignore[arg-type]
@@ -40,12 +41,6 @@ class Spotter(nn.Module):
             below = F.interpolate(self.narrow[level](levels[level + 1]), scale_factor=2)
             levels[level] = self.decoder[level](levels[level] + below)
         return self.heads(levels)
-
-
-def _layer(before: int, width: int) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(before, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)
-    )
 
 
 def _contrasts(images: Tensor) -> Tensor:

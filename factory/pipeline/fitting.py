@@ -21,9 +21,9 @@ from factory.settings.translator import TranslatorSettings
 from factory.sources import Source
 from factory.sources.frames import Frames
 from factory.storage import Location, locate
-from factory.training.history import History
+from factory.training.history import SNAPSHOTS, History
 
-WEIGHTS, KEPT, SUSPECT, SNAPSHOTS = "weights.safetensors", "kept.json", "suspect", "snapshots"
+WEIGHTS, KEPT, SUSPECT = "weights.safetensors", "kept.json", "suspect"
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,12 @@ def open_inputs(recipe: Recipe, latest: Release | None) -> tuple[Source, Source 
         raise InputError("source.path is not set; add source.path=FOLDER")
     known = latest.manifest.known_categories() if latest else ()
     source = open_source(recipe.source, recipe.classes, known=known)
-    if recipe.target.path is None:
-        return source, None
-    return source, open_source(
-        recipe.target, recipe.classes, role="target", labelled=False, colour=recipe.source.colour_target
-    )
+    return source, None if recipe.target.path is None else open_target(recipe)
+
+
+def open_target(recipe: Recipe) -> Source:
+    colour = recipe.source.colour_target
+    return open_source(recipe.target, recipe.classes, role="target", labelled=False, colour=colour)
 
 
 def some_frames(path: str, count: int) -> Frames:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from factory.columns import Column
 from factory.errors import InputError, Reject
-from factory.imaging import COLOUR, decode_turned
+from factory.imaging import COLOUR, decode_drawing
 from factory.radar.frame import CATEGORY_IDS, CONFIDENCE, POLAR, SEA, Flags, Floats, Noise
 from factory.radar.layout import looks_polar, observed, starts_at_antenna
 from factory.sample import Sample
@@ -101,13 +101,9 @@ def _read_land(path: str) -> Flags:
     if not (file := locate(path)).is_file():
         raise InputError(f"source.land: there is no file {file}")
     try:
-        pixels = decode_turned(data := file.read(), keep_depth=True)[0]
+        pixels = decode_drawing(file.read())
     except Reject as reject:
         raise InputError(f"source.land: {file}: {reject.detail}") from None
-    pixels = pixels.max(axis=2) if pixels.ndim == 3 else pixels
-    layers = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if layers is not None and layers.shape[2:] == (4,) and np.ptp(layers[..., 3]):
-        pixels = layers[..., 3]  # drawn on a transparent layer
     shade = pixels / (pixels.max() or 1)
     land = shade > 0.5
     if land.all() or not land.any() or (np.abs(shade - 0.5) < 0.42).mean() > 0.05:

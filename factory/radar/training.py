@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from scipy.ndimage import binary_dilation
 from torch import Tensor, nn
 
+from factory.imaging import white_level
 from factory.losses.inpainting import inpainting_losses
 from factory.models import partial_unet
 from factory.models.mixed_precision import MixedPrecision
@@ -212,8 +213,7 @@ class PartialConvMethod(RestorerMethod):
 
     def start(self, rng: np.random.Generator) -> None:
         top = max(frame.echo.max() for frame in self.frames)
-        used = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if top < 2**bits)
-        self.restorer.white.fill_(self.settings.thresholds.white or used)
+        self.restorer.white.fill_(self.settings.thresholds.white or white_level(top))
 
     def phases(self) -> list[Phase]:
         network = self.restorer.network

@@ -7,9 +7,8 @@ import pyarrow as pa
 
 from factory.columns import IMAGE, Column
 
-MODEL_LABELLED = (
-    "real_model_labelled"  # the `origin` of a real frame; others are "synthetic", or "real" if held out
-)
+# The `origin` of a real frame with a model's labels. Others are "synthetic", or "real" if held out.
+MODEL_LABELLED = "real_model_labelled"
 
 _REGION = [
     ("category_id", pa.int32()),

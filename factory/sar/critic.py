@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils import spectral_norm
 
 from factory.errors import InputError
-from factory.models.mixed_precision import has_bfloat16
+from factory.models.mixed_precision import quickest_precision
 
 BACKBONE = "resnet18.tv_in1k"
 WIDTHS = (3, 64, 128, 256)  # of the pixels, then of its first three stages
@@ -54,7 +54,7 @@ class Features(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         maps = [(GAIN * images + OFFSET).contiguous(memory_format=torch.channels_last)]
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=has_bfloat16(images.device)):
+        with quickest_precision(images.device):
             for stage in self.stages:
                 maps.append(stage(maps[-1]))
         return [
@@ -79,5 +79,5 @@ class Critic(nn.ModuleList):
         )
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
-        with torch.autocast(maps[0].device.type, torch.bfloat16, enabled=has_bfloat16(maps[0].device)):
+        with quickest_precision(maps[0].device):
             return [head(features).float() for head, features in zip(self, maps, strict=True)]

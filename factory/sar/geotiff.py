@@ -14,7 +14,7 @@ from rasterio.crs import CRS
 from rasterio.windows import Window
 
 from factory.errors import Reject
-from factory.imaging import decode_image
+from factory.imaging import decode_image, to_rgb
 from factory.release.shards import Row
 from factory.sar.georeference import Georeference
 from factory.sar.scenes import GDAL, Scene
@@ -83,7 +83,7 @@ def comparing(file: Location, first: Row) -> Iterator[Callable[[Row], bool]]:
 
 def _content(row: Row) -> tuple[Window, NDArray[np.uint8], NDArray[np.uint8]]:
     tile, image = Tile(**row[TILE]), decode_image(row["image"]["bytes"])
-    colours = np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3)).transpose(2, 0, 1)
+    colours = to_rgb(image).transpose(2, 0, 1)
     mask = decode_image(row[VALID]["bytes"]) if row[VALID] else np.full(image.shape[:2], 255, np.uint8)
     return Window.from_slices(*tile.in_scene), colours, mask
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from factory.errors import InputError
-from factory.models.pixels import to_colour
+from factory.imaging import to_rgb
+from factory.models.pixels import before_and_after
 from factory.sample import Sample
 from factory.sar.critic import Critic, Features
 from factory.sar.network import STRIDE
@@ -18,6 +19,7 @@ from factory.sar.pairs import Pairs
 from factory.sar.structure import structure_terms
 from factory.sar.tiling import VALID
 from factory.sar.translators import SarFast
+from factory.seeds import evenly
 from factory.settings.sar import SarFastSettings
 from factory.training.method import Batch, Method, Phase
 
@@ -50,7 +52,7 @@ class SarFastMethod(Method):
         else:
             self.inputs = _Windows(lambda index: _radar(source[index]), len(source))
         self.optical = _Windows(
-            lambda index: (_rgb(target[index].image), None), len(target), not settings.paired
+            lambda index: (to_rgb(target[index].image), None), len(target), not settings.paired
         )
         self.translator = SarFast(settings)
         self.features, self.critic = Features(settings.backbone_weights), Critic()
@@ -111,9 +113,7 @@ class SarFastMethod(Method):
     def snapshot(self) -> NDArray[np.uint8]:
         radar = self.inputs(2 * BATCH, SIDE, np.random.default_rng(0))[:, :1]
         colours = self.translator.network(radar.to(self.translator.device)).clamp(-1, 1).cpu()
-        return np.vstack(
-            [np.hstack(list(to_colour(row).numpy())) for row in (radar.expand_as(colours), colours)]
-        )
+        return before_and_after(radar.expand_as(colours), colours)
 
     def finish(self, rng: np.random.Generator) -> SarFast:
         if not self.settings.paired:  # a bold guess is further from the truth than a mild one
@@ -127,7 +127,7 @@ class _Windows:
     def __init__(self, frame: Callable[[int], Frame], count: int, turns: bool = True) -> None:
         self._frame, self._turns = frame, turns
         height, width = frame(0)[0].shape[:2]
-        self._pool = np.linspace(0, count, min(count, POOL_PIXELS // (height * width) + 1), False, dtype=int)
+        self._pool = np.array(evenly(count, POOL_PIXELS // (height * width) + 1))
 
     def __call__(self, count: int, side: int, rng: np.random.Generator) -> Tensor:
         windows = np.stack([self._window(side, rng) for _ in range(count)])
@@ -152,8 +152,4 @@ def _radar(sample: Sample) -> Frame:
 
 
 def _stacked(radar: NDArray[np.uint8], optical: NDArray[np.uint8]) -> Frame:
-    return np.dstack([radar, _rgb(optical)]), None
-
-
-def _rgb(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return np.broadcast_to(np.atleast_3d(image), (*image.shape[:2], 3))
+    return np.dstack([radar, to_rgb(optical)]), None

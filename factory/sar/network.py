@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from factory.models.mixed_precision import has_bfloat16
+from factory.models.mixed_precision import quickest_precision
 
 WIDTHS = (24, 48, 64, 96)  # at strides 2, 4, 8 and 16
 STRIDE = 2 ** len(WIDTHS)
@@ -50,7 +50,7 @@ class UNet(nn.Module):
         bias.lerp_(colour.repeat_interleave(4), 1 - share)
 
     def forward(self, radar: Tensor) -> Tensor:
-        with torch.autocast(radar.device.type, torch.bfloat16, enabled=has_bfloat16(radar.device)):
+        with quickest_precision(radar.device):
             return _without_checkerboard(self.head(self._features(radar)).float())
 
     def _features(self, radar: Tensor) -> Tensor:

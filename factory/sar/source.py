@@ -24,7 +24,7 @@ from factory.sar.tiling import GEO, SURROUNDINGS, TILE, VALID, Tile, tiles_of
 from factory.seeds import digest
 from factory.settings.data import MIN_SIDE
 from factory.settings.sar import SarSource
-from factory.sources.fetching import Files, Item, Result, read_listed
+from factory.sources.fetching import Files, Item, Result
 from factory.sources.indexing import index_layout
 from factory.sources.layout import Index, Listed
 from factory.sources.listing import is_included
@@ -124,8 +124,7 @@ class Windows(Files):
         if not valid[tile.in_surroundings].any():
             raise Reject("no_data", "it holds nothing but nodata")
         window = _Window(tile, geo and geo.moved((1, 1), (-tile.left, -tile.top)), *map(bytes, (gray, valid)))
-        mask = read_listed(self.masks / item["mask"], "missing_mask") if self.masks and item["mask"] else b""
-        return msgspec.msgpack.encode(window), mask
+        return msgspec.msgpack.encode(window), self.mask_of(item)
 
     def each(self, fetch: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         if not any(item["place"] for item in items):

@@ -79,6 +79,11 @@ class TuneSettings:
         None, "Real frames, to which each trial's FID, KID and spectrum are reported."
     )
 
+    @property
+    def wanted(self) -> int:
+        """The number of trials."""
+        return len(self.cases) or self.trials
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:

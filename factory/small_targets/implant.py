@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from factory.columns import Pair, Placed
+from factory.imaging import white_level
 from factory.labels.derive import from_instances
 from factory.labels.model import Instance, Mask
 from factory.sample import Sample
@@ -28,7 +29,6 @@ OUTLINE = 0.28  # without labels, a mask holds the pixels above this share of th
 APART = 5  # the least distance between two targets
 IN_COMPANY = 0.3  # the share of attempts that are made near the target before
 ATTEMPTS = 30
-SENSOR_BITS = (8, 10, 12, 14, 16)  # implants stay within the fewest of these that hold their frame
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Implanter(Maker):
             background = erase(original, spots, generator(seed, sample.source_id, "erase"))
             erased = cv2.connectedComponents(spots.view(np.uint8))[0] - 1
         looks = [Look(*row) for row in self.looks.tolist() if row[0]]
-        white = next(2**bits - 1 for bits in SENSOR_BITS if int(image.max()) < 2**bits)
+        white = white_level(int(image.max()))
         headroom = (white - image) / unit + original - background
 
         for number in range(count):

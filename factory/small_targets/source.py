@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from factory.columns import Column
 from factory.errors import InputError, Reject
-from factory.imaging import decode_turned
+from factory.imaging import decode_drawing
 from factory.labels.derive import from_blobs
 from factory.labels.model import BACKGROUND, Labels
 from factory.sample import Sample
@@ -132,7 +132,8 @@ class TargetMasks(Parser):
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
         if not raw.mask:
             return super().parse(raw, class_ids)
-        grays = _mask_grays(raw.mask)
+        with blaming("its mask"):
+            grays = decode_drawing(raw.mask).astype(np.float32)
         # Soft edges have to be cut somewhere, but every region of one flat value was drawn on purpose.
         is_flat = (cv2.dilate(grays, np.ones((3, 3))) == grays)[grays > 0].all()
         targets = grays > (0 if is_flat or 1 < grays.max() < MOST_IDS else self.threshold * grays.max())
@@ -143,16 +144,6 @@ class TargetMasks(Parser):
             return from_blobs(targets * np.uint16(ids.get(str(TARGET.id), BACKGROUND)))
 
         return Parsed(raw.checked((grays.shape[1], grays.shape[0])), build)
-
-
-def _mask_grays(data: bytes) -> NDArray[np.float32]:
-    """Of a mask that was drawn on a transparent layer, the opacity."""
-    with blaming("its mask"):
-        grays = decode_turned(data, keep_depth=True)[0]
-    stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if stored is not None and stored.shape[2:] == (4,) and np.ptp(stored[..., 3]):
-        grays = stored[..., 3]
-    return np.asarray(grays.max(2) if grays.ndim == 3 else grays, np.float32)
 
 
 @dataclass(frozen=True)

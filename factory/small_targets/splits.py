@@ -3,13 +3,12 @@
 import codecs
 import logging
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from factory.errors import InputError, Reject
 from factory.sources.layout import Listed
-from factory.sources.listing import SPLIT_WORD, is_image, visible_children
+from factory.sources.listing import SPLIT_WORD, caseless, is_image, visible_children
 from factory.sources.pairing import stem_of
 from factory.storage import Location
 
@@ -42,7 +41,7 @@ def divide(rows: Iterable[Listed], lists: dict[str, Location]) -> dict[str, list
     named = defaultdict(list)
     for path in by_path:
         for name in {stem_of(path), stem_of(path).rpartition("/")[2]}:
-            named[_key(name)].append(path)
+            named[caseless(name)].append(path)
 
     splits: dict[str, list[Listed]] = {}
     for split in (split for split in ("test", "val", "train") if split in lists):
@@ -85,10 +84,6 @@ def _spellings(entry: str) -> Iterator[str]:
     """The line, or else its first column, without an ending and with ever fewer of its folders."""
     first_word = entry.split()[0]
     for text in (entry, re.split(r"[,;\t]", entry)[0], first_word if is_image(first_word) else entry):
-        path = _key(text.strip("\"' "))
+        path = caseless(text.strip("\"' "))
         parts = (stem_of(path) if is_image(path) else path).split("/")
         yield from ("/".join(parts[first:]) for first in range(len(parts)))
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

@@ -2,7 +2,6 @@
 
 import codecs
 import posixpath
-import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -13,7 +12,7 @@ import msgspec
 from factory.errors import InputError, Reject
 from factory.sources.classes import SourceClass
 from factory.sources.layout import Listed
-from factory.sources.listing import list_files
+from factory.sources.listing import caseless, list_files
 from factory.storage import Entry, Location
 
 T = TypeVar("T")
@@ -152,7 +151,7 @@ class FileFinder:
         if name in self._files:
             return self._files[name]
         path = inside_path(name) or ""
-        return self._files.get(path) or self._by_caseless.get(_caseless(path))
+        return self._files.get(path) or self._by_caseless.get(caseless(path))
 
     def why_missing(self, name: str, reason: str) -> Reject:
         if inside_path(name) is None:
@@ -163,7 +162,7 @@ class FileFinder:
     def _by_caseless(self) -> dict[str, Entry | None]:
         entries: dict[str, Entry | None] = {}
         for path, entry in self._files.items():
-            key = _caseless(path)
+            key = caseless(path)
             entries[key] = None if key in entries else entry
         return entries
 
@@ -201,11 +200,6 @@ def _nesting(values: list[Any]) -> int:
 
 def _inner(value: list[Any] | dict[str, Any]) -> Iterable[Any]:
     return value.values() if isinstance(value, dict) else value
-
-
-def _caseless(path: str) -> str:
-    """Windows and macOS take names that differ in case or in how accents are composed for one."""
-    return unicodedata.normalize("NFC", path).casefold()
 
 
 def _is_integer(key: str) -> bool:

@@ -31,10 +31,10 @@ class Files(Fetcher):
     masks: Location | None = None
 
     def fetch(self, item: Item) -> tuple[bytes, bytes]:
-        image = read_listed(self.images / item["source_id"], "missing_image")
-        return image, read_listed(self.masks / item["mask"], "missing_mask") if self.masks and item[
-            "mask"
-        ] else b""
+        return read_listed(self.images / item["source_id"], "missing_image"), self.mask_of(item)
+
+    def mask_of(self, item: Item) -> bytes:
+        return read_listed(self.masks / item["mask"], "missing_mask") if self.masks and item["mask"] else b""
 
     def each(self, fetch: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         def announced() -> Iterator[Item]:

@@ -1,6 +1,7 @@
 """Which files and folders of a source count, and which names mean a split."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
@@ -48,6 +49,11 @@ def list_files(folder: Location) -> dict[str, Entry]:
 
 def list_images(folder: Location) -> list[Entry]:
     return [entry for path, entry in list_files(folder).items() if is_image(path)]
+
+
+def caseless(path: str) -> str:
+    """Windows and macOS take names that differ in case or in how accents are composed for one."""
+    return unicodedata.normalize("NFC", path).casefold()
 
 
 def is_image(path: str) -> bool:

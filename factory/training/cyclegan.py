@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch.nn.functional import l1_loss
 from factory.losses.ssim import ssim_loss
 from factory.models.cyclegan import Generator
 from factory.models.discriminator import patchgan_critic
-from factory.models.pixels import stretch_contrast, to_colour
+from factory.models.pixels import before_and_after, stretch_contrast
 from factory.sample import Sample
 from factory.settings.gan import CycleGanSettings, MsCycleGanSettings, SsimCycleGanSettings
 from factory.training.adversarial import DOMAINS, SOURCE, TARGET, AdversarialMethod, Terms, Translation
@@ -40,9 +41,10 @@ class History:
         return fakes
 
 
-class CycleMethod(AdversarialMethod):
+class CycleGanMethod(AdversarialMethod):
     """Two generators that undo each other."""
 
+    translator_type: type[Any] = CycleGan  # it has a `generator`
     steady_share = 0.5  # of the steps, after which the learning rate falls linearly to zero
 
     def __init__(
@@ -88,7 +90,12 @@ class CycleMethod(AdversarialMethod):
         indices = np.linspace(0, count - 1, min(count, SNAPSHOT_IMAGES), dtype=int).tolist()
         inputs = self.windows([self.image(SOURCE, index) for index in indices], np.random.default_rng(0))
         outputs = self.into[TARGET](inputs.to(next(self.parameters()).device)).cpu()
-        return np.vstack([np.hstack(list(to_colour(row).numpy())) for row in (inputs, outputs)])
+        return before_and_after(inputs, outputs)
+
+    def finish(self, rng: np.random.Generator) -> Any:
+        translator = self.translator_type(self.settings)
+        translator.generator = self.into[TARGET]
+        return translator
 
 
 def _in_one_pass(generator: Generator, *batches: Tensor) -> Sequence[Tensor]:
@@ -96,15 +103,6 @@ def _in_one_pass(generator: Generator, *batches: Tensor) -> Sequence[Tensor]:
     if len({batch.shape for batch in batches}) > 1:
         return [generator(batch) for batch in batches]
     return generator(torch.cat(batches)).chunk(len(batches))
-
-
-class CycleGanMethod(CycleMethod):
-    translator_type: type[CycleGan] = CycleGan
-
-    def finish(self, rng: np.random.Generator) -> CycleGan:
-        translator = self.translator_type(self.settings)
-        translator.generator = self.into[TARGET]
-        return translator
 
 
 class SsimCycleGanMethod(CycleGanMethod):

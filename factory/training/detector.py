@@ -6,16 +6,16 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from factory.detectors.base import BackboneDetector, Detector
+from factory.detectors.base import BackboneDetector
 from factory.detectors.build import build_detector
 from factory.detectors.frames import gray_frame
 from factory.detectors.views import stack_images
 from factory.labels.model import Category
 from factory.sample import Sample
-from factory.settings.detector import RESNET50_EPOCHS, SMALL_TARGETS, DetectorSettings, with_defaults
+from factory.settings.detector import RESNET50_EPOCHS, SMALL_TARGETS, DetectorSettings
 from factory.training.augmentation import whole_view, window_view
+from factory.training.detector_base import DetectorFit
 from factory.training.method import Batch, Method, Phase
-from factory.training.rates import warm_cosine
 from factory.training.small_targets import SmallTargetMethod
 
 WINDOW = 128 / 240  # the side of a training window, as a share of the image's short side
@@ -24,21 +24,19 @@ WINDOW = 128 / 240  # the side of a training window, as a share of the image's s
 def detector_method(
     settings: DetectorSettings, categories: Sequence[Category], frames: Sequence[Sample]
 ) -> Method:
-    """`frames` is indexed afresh for every draw, so it may be a buffer over a stream."""
     method = SmallTargetMethod if settings.preset in SMALL_TARGETS else DetectorMethod
     return method(settings, categories, frames)
 
 
-class DetectorMethod(Method):
+class DetectorMethod(DetectorFit):
     """Fits the detectors that have a backbone."""
+
+    detector: BackboneDetector
 
     def __init__(
         self, settings: DetectorSettings, categories: Sequence[Category], frames: Sequence[Sample]
     ) -> None:
-        super().__init__()
-        self.settings = with_defaults(settings)
-        self.steps = self.settings.steps
-        self.frames = frames
+        super().__init__(settings, frames)
         self.published = settings.preset == "resnet50"
         detector = build_detector(settings, categories, pretrained=self.settings.pretrained).train()
         assert isinstance(detector, BackboneDetector)
@@ -52,7 +50,7 @@ class DetectorMethod(Method):
             sgd = torch.optim.SGD(network.parameters(), rate, momentum=0.9, weight_decay=1e-4)
             return [Phase(network, sgd, lambda batch: network.losses(**batch), self._stepped_rate)]
         adam = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.01, fused=True)
-        return [Phase(network, adam, lambda batch: network.losses(**batch), warm_cosine(self.steps))]
+        return [Phase(network, adam, lambda batch: network.losses(**batch), self.warm_cosine)]
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
         short_side = self.settings.short_side
@@ -63,9 +61,6 @@ class DetectorMethod(Method):
             window = self.settings.window or 32 * max(2, round(WINDOW * (short_side or 0) / 32))
             views = [window_view(gray_frame(frame, short_side), window, rng) for frame in drawn]
         return {"images": stack_images(views), **self.detector.targets(views)}
-
-    def finish(self, rng: np.random.Generator) -> Detector:
-        return self.detector
 
     def _stepped_rate(self, step: int) -> float:
         """500 steps of warm-up, and a tenth after the 8th and the 11th of 12 epochs."""

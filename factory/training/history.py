@@ -6,6 +6,7 @@ from typing import Any
 from factory.storage import Location
 
 MAX_POINTS = 1000
+SNAPSHOTS = "snapshots"  # the folder beside the curves
 
 
 class History:

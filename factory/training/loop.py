@@ -17,11 +17,11 @@ from factory.errors import FactoryError
 from factory.imaging import encode_png
 from factory.storage import Location
 from factory.training.checkpoint import load_checkpoint, save_checkpoint
-from factory.training.history import History
+from factory.training.history import SNAPSHOTS, History
 from factory.training.method import Batch, Method, Phase
 
 CHECKPOINT = "checkpoint.safetensors"
-SNAPSHOTS, SNAPSHOTS_PER_FIT = "snapshots", 10
+SNAPSHOTS_PER_FIT = 10
 REPORT_SECONDS = 1.0
 
 

@@ -13,8 +13,8 @@ from factory.sample import Sample
 from factory.sar.pairs import Pairs
 from factory.sar.translators import MsCycleGan
 from factory.settings.gan import MsCycleGanSettings
-from factory.training.adversarial import DOMAINS, TARGET, Translation
-from factory.training.cyclegan import CycleMethod
+from factory.training.adversarial import DOMAINS, Translation
+from factory.training.cyclegan import CycleGanMethod
 from factory.training.method import Batch
 
 DRAWS = 20  # tries at windows that have data everywhere
@@ -22,7 +22,8 @@ BLOCK = 8  # the side of a square that, if all black, is not just dark speckle
 BLACK = -0.995  # between the two lowest levels
 
 
-class MsCycleGanMethod(CycleMethod):
+class MsCycleGanMethod(CycleGanMethod):
+    translator_type = MsCycleGan
     steady_share = 90 / 200
     curves_by_direction = True
 
@@ -50,11 +51,6 @@ class MsCycleGanMethod(CycleMethod):
             for (fake, terms), truth in zip(translations, real, strict=True):
                 terms["supervised"] = l1_loss(fake, truth)
         return translations
-
-    def finish(self, rng: np.random.Generator) -> MsCycleGan:
-        translator = MsCycleGan(self.settings)
-        translator.generator = self.into[TARGET]
-        return translator
 
 
 def _with_most_data(draw: Callable[[], Tensor]) -> Tensor:

@@ -11,9 +11,9 @@ from torch import Tensor
 from factory.detectors.small_targets import SmallTargetDetector
 from factory.labels.model import Category
 from factory.sample import Sample
-from factory.settings.detector import MSHNET_EPOCHS, PRESETS, DetectorSettings, with_defaults
-from factory.training.method import Batch, Method, Phase
-from factory.training.rates import warm_cosine
+from factory.settings.detector import MSHNET_EPOCHS, PRESETS, DetectorSettings
+from factory.training.detector_base import DetectorFit
+from factory.training.method import Batch, Phase
 from factory.training.target_windows import (
     MAX_ZOOM,
     Scene,
@@ -30,18 +30,16 @@ KEPT_MISTAKES, SEARCH_EVERY, SEARCHED_SIDE = 192, 3, 224
 ON_REAL = (0.3, 0.9)  # how often a frame's real targets are preferred to its implants, first and last
 
 
-class SmallTargetMethod(Method):
+class SmallTargetMethod(DetectorFit):
     """`mshnet` trains as published, unless its window is made smaller: small windows have to be aimed."""
 
+    detector: SmallTargetDetector
     mistakes: Tensor  # the latest false alarms, as a frame's index, x and y; unused rows are -1
 
     def __init__(
         self, settings: DetectorSettings, categories: Sequence[Category], frames: Sequence[Sample]
     ) -> None:
-        super().__init__()
-        self.settings = with_defaults(settings)
-        self.steps = self.settings.steps
-        self.frames = frames
+        super().__init__(settings, frames)
         self.scenes: WeakKeyDictionary[Sample, Scene] = WeakKeyDictionary()
         self.detector = SmallTargetDetector(self.settings, categories)
         self.register_buffer("mistakes", torch.full((KEPT_MISTAKES, 3), -1))
@@ -53,11 +51,7 @@ class SmallTargetMethod(Method):
             adagrad = torch.optim.Adagrad(network.parameters(), rate, foreach=True)
             return [Phase(network, adagrad, lambda batch: self.detector.losses(**batch))]
         adam = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
-        return [
-            Phase(
-                network, adam, lambda batch: self.detector.losses(**batch), warm_cosine(self.steps), clip=1.0
-            )
-        ]
+        return [Phase(network, adam, lambda batch: self.detector.losses(**batch), self.warm_cosine, clip=1.0)]
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
         progress = step / self.steps
@@ -67,9 +61,6 @@ class SmallTargetMethod(Method):
         windows = [self._window(progress, mistakes, rng) for _ in range(self.settings.batch)]
         images, truth = (torch.from_numpy(np.stack(maps)[:, None]) for maps in zip(*windows, strict=True))
         return {"images": images, "truth": truth, "warm_up": self.detector.published and progress < WARM_UP}
-
-    def finish(self, rng: np.random.Generator) -> SmallTargetDetector:
-        return self.detector
 
     def _window(self, progress: float, mistakes: NDArray[np.int64], rng: np.random.Generator) -> Window:
         scene, side = self._any_scene(rng), self.detector.window
