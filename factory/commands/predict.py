@@ -21,11 +21,11 @@ from factory.workspace import output_folder
 
 
 def predict(model: str, images: str, overrides: Sequence[str], console: Console) -> Result:
-    if not (file := locate(model)).is_file() or "detector" not in read_description(file):
+    if not (file := locate(model)).is_file() or "detector" not in (description := read_description(file)):
         raise InputError(
             f"{model} is not a detector's weights file; `factory evaluate` prints the path of one"
         )
-    small = read_description(file)["detector"]["preset"] in SMALL_TARGETS  # their frames keep their depth
+    small = description["detector"]["preset"] in SMALL_TARGETS  # their frames keep their depth
     kind = ["source.kind=small_targets"] if small else []
     recipe = load_recipe(None, [*kind, f"source.path={images}", "output.path=predictions", *overrides])
     output = output_folder(recipe)

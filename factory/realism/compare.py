@@ -1,7 +1,7 @@
 """FID, KID and the spectrum's distance, between sets of images."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ class Appearance:
 
     features: Tensor
     middles: list[NDArray[np.uint8]]
+    _spectra: dict[int, Spectrum] = field(default_factory=dict)  # by side
 
     @classmethod
     def of(cls, name: str, samples: Iterable[Sample], extract: Extractor) -> "Appearance":
@@ -44,7 +45,9 @@ class Appearance:
         return min(map(len, self.middles))
 
     def spectrum(self, side: int) -> Spectrum:
-        return mean_spectrum(self.middles, side)
+        if side not in self._spectra:
+            self._spectra[side] = mean_spectrum(self.middles, side)
+        return self._spectra[side]
 
 
 def distances(made: Appearance, real: Appearance, side: int, count: int) -> dict[str, float]:

@@ -1,7 +1,7 @@
 """One try of a search: fit, translate a sample of the source, and score that, all in one process."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,6 +25,7 @@ from factory.tuning.space import moved_to
 
 UNLABELLED_ROUNDS = 3
 Report = dict[str, Any]  # the `objective`, and further `measures`
+Measured = tuple[Iterable[Sample], dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,13 @@ class Trial:
         )
         real, colour = self.target.some(recipe.tune.sample), recipe.source.colour_target
         distance = Distance(real, with_defaults(features), device, colour=colour)
+        realism = self._realism(device)
         with tempfile.TemporaryDirectory() as folder:
             for done in range(1, self.rounds + 1):
-                frames = list(self._translated(recipe, device, locate(folder), done / self.rounds))
-                yield {"objective": -distance(frames), "measures": self._realism(frames, device)}
+                frames, measures = realism(
+                    self._translated(recipe, device, locate(folder), done / self.rounds)
+                )
+                yield {"objective": -distance(frames), "measures": measures}
 
     def _scores(self, recipe: Recipe, device: str) -> Iterator[Report]:
         from factory.detectors.score import score
@@ -84,9 +88,8 @@ class Trial:
         assert self.validation
         real, kinds = self.validation
         settings = resolve(recipe.detector, kinds)
-        frames = list(self._translated(recipe, device))
-        realism = self._realism(frames, device)
-        frames = [gray_frame(frame, settings.short_side) for frame in frames]
+        made, realism = self._realism(device)(self._translated(recipe, device))
+        frames = [gray_frame(frame, settings.short_side) for frame in made]
         scores = []
         for seed in range(self.rounds):
             detector = fit(
@@ -95,16 +98,21 @@ class Trial:
             scores.append(score(detector, real.feed, real.categories)["score"])
             yield {"objective": fmean(scores), "measures": {"spread": pstdev(scores), **realism}}
 
-    def _realism(self, frames: list[Sample], device: str) -> dict[str, float]:
+    def _realism(self, device: str) -> Callable[[Iterable[Sample]], Measured]:
+        """It hands the frames on, and holds them in memory only if there is something to compare with."""
         if self.compared_with is None:
-            return {}
+            return lambda frames: (frames, {})
         from factory.realism.compare import Appearance, common_measure, distances
         from factory.realism.features import Extractor
 
         extract = Extractor(self.recipe.realism.extractor, device)
-        made = Appearance.of("source.path", frames, extract)
         real = Appearance.of("tune.compare_with", self.compared_with.usable(), extract)
-        return distances(made, real, *common_measure(made, real))
+
+        def measure(frames: Iterable[Sample]) -> Measured:
+            made = Appearance.of("source.path", held := list(frames), extract)
+            return held, distances(made, real, *common_measure(made, real))
+
+        return measure
 
     def _translated(
         self, recipe: Recipe, device: str, folder: Location | None = None, share: float = 1.0
