@@ -107,7 +107,11 @@ def _look_charts(groups: dict[str, list[list[float]]]) -> list[Chart]:
     }
     charts = [chart("Radial power spectrum, log10", "cycles per pixel", spectra)]
     if len(groups) > 1 and sum(map(len, groups.values())) > 4:
-        charts.append(chart("t-SNE of each frame's spectrum and gray levels", None, embed(groups, 400)))
+        # Standardised, or the spectrum's many bands would drown out the gray levels.
+        together = np.concatenate(list(groups.values()))
+        mean, spread = together.mean(0), together.std(0) + 1e-6
+        scaled = {name: (np.array(looks) - mean) / spread for name, looks in groups.items()}
+        charts.append(chart("t-SNE of each frame's spectrum and gray levels", None, embed(scaled, 400)))
     return charts
 
 
