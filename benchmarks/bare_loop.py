@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from factory.inputs import open_source
+from factory.presets import load_translator
 from factory.recipe import load_recipe
 from factory.release.rows import RowEncoder
 from factory.release.schema import row_schema
-from factory.sources import open_source
 from factory.stages.synthesise import Synthesiser
 from factory.threads import use_threads
-from factory.translators.presets import load_translator
 
 
 def main(path: str, count: str) -> None:

@@ -14,12 +14,12 @@ from factory.metrics.ssim import ssim
 from factory.models.pixels import to_colour, to_network
 from factory.realism.features import Extractor
 from factory.sample import Sample
+from factory.sar.ms_cyclegan import MsCycleGanMethod
 from factory.settings.gan import MsCycleGanSettings
 from factory.storage import locate
 from factory.threads import use_threads
 from factory.training.history import SNAPSHOTS
 from factory.training.loop import fit
-from factory.training.ms_cyclegan import MsCycleGanMethod
 
 SEEDS = (0, 1, 2)
 SET_ASIDE = 6 * 4  # the tiles of the last six training scenes, which are for development

@@ -38,7 +38,7 @@ def load_frames(source: str | None, size: Size) -> list[Frame]:
 
 def _read(path: str) -> list[Sample]:
     # Only sources need msgspec and pycocotools, which a bare GPU machine lacks.
-    from factory.sources.source import open_source
+    from factory.inputs.source import open_source
 
     source = open_source(InputSettings(path=path), ClassSettings())
     rows = np.unique(np.linspace(0, len(source.items) - 1, COUNT, dtype=int))

@@ -20,9 +20,10 @@ from factory.commands.result import columns
 from factory.detectors.score import score
 from factory.evaluation.likeness import Distance
 from factory.evaluation.real import open_real
-from factory.evaluation.scores import over_seeds
-from factory.pipeline.inputs import open_inputs, split_or_all, training_items
+from factory.inputs.roles import open_inputs, split_or_all, training_items
+from factory.presets import build_method, load_translator
 from factory.recipe import load_recipe
+from factory.release.scores import over_seeds
 from factory.seeds import digest
 from factory.settings.detector import resolve
 from factory.settings.presets import CONTROLS, PRESETS
@@ -34,7 +35,6 @@ from factory.threads import use_threads
 from factory.training.detector import DetectorMethod
 from factory.training.loop import fit
 from factory.translators.base import Translator
-from factory.translators.presets import build_method, load_translator
 from factory.workspace import work_folder
 
 # Each case keeps one candidate of 20, as the paper does, so that all data sets have the same size.

@@ -13,13 +13,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from factory.inputs import open_source
 from factory.metrics.spectrum import mean_spectrum, spectrum_distance
 from factory.radar.frame import Frame, blobs
 from factory.radar.restorers import OpenCvRestorer, SeaRestorer
 from factory.radar.training import SeaMethod
 from factory.settings.data import ClassSettings
 from factory.settings.radar import OpenCvSettings, RadarSource, SeaSettings
-from factory.sources import open_source
 from factory.sources.frames import Frames
 from factory.threads import use_threads
 from factory.training.loop import fit

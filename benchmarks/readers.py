@@ -16,8 +16,8 @@ from pathlib import Path
 
 from benchmarks import layouts
 from benchmarks.commands import timed
+from factory.inputs import open_source
 from factory.settings.data import ClassSettings, InputSettings
-from factory.sources import open_source
 
 SIZES = (1_000, 100_000)
 READ = 1_000
@@ -29,7 +29,7 @@ from collections import Counter
 import pandas  # which pyarrow would import on first use
 from factory.exports.yolo import box_line
 from factory.settings.data import ClassSettings, InputSettings
-from factory.sources import open_source
+from factory.inputs import open_source
 from factory.sources.layout import RawLabels
 from factory.storage import locate
 START

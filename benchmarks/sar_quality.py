@@ -17,11 +17,11 @@ from benchmarks.cyclegan_quality import tiles
 from factory.imaging import to_gray
 from factory.metrics.kid import kid
 from factory.metrics.ssim import ssim
+from factory.models.tensors import load_tensors
 from factory.realism.features import Extractor
 from factory.sar.translators import SarFast
 from factory.settings.sar import SarFastSettings
 from factory.storage import locate
-from factory.training.checkpoint import load_tensors
 
 Images = NDArray[np.uint8]
 

@@ -16,13 +16,13 @@ from typing import Any
 import numpy as np
 
 from factory.detectors.score import score
+from factory.inputs import open_source
 from factory.labels.model import Labels
 from factory.sample import Sample
 from factory.settings.data import ClassSettings
 from factory.settings.detector import DetectorSettings
 from factory.settings.small_targets import ImplantSettings, SmallTargetsSource
 from factory.small_targets.presets import ImplantMethod
-from factory.sources import open_source
 from factory.threads import use_threads
 from factory.training.detector import detector_method
 from factory.training.loop import fit

@@ -22,6 +22,7 @@ from benchmarks.baseline import HAS_PIQ, Baseline, pair_fsim
 from benchmarks.frames import Frame, load_frames
 from factory.imaging import encode_png, to_gray
 from factory.metrics.fsim import fsim
+from factory.presets import load_translator
 from factory.settings.fast import FastSettings
 from factory.settings.gan import EdgeMunitSettings
 from factory.settings.selection import SelectSettings, StyleSettings
@@ -30,7 +31,6 @@ from factory.stages.translate import draw_styles, translate
 from factory.storage import locate
 from factory.threads import use_threads
 from factory.translators.base import Translator
-from factory.translators.presets import load_translator
 from factory.weights import read_description
 
 Input = TypeVar("Input")

@@ -88,6 +88,19 @@ def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> 
     return recipe
 
 
+def resolved(recipe: Recipe) -> dict[str, Any]:
+    """The recipe with absolute paths, so that it means the same from any folder."""
+    sections = dataclasses.asdict(recipe)
+    for section in sections.values():
+        for key in ("path", "images", "weights") if isinstance(section, dict) else ():
+            if section.get(key):
+                section[key] = str(locate(section[key]))
+    plugins = sections["plugins"]
+    plugins["translator"] = plugins["translator"] and str(locate(plugins["translator"]))
+    plugins["stages"] = [str(locate(stage)) for stage in plugins["stages"]]
+    return sections
+
+
 def _read(name: str) -> Mapping[str, Any]:
     if (file := locate(name)).is_file():
         data = file.read()

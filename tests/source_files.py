@@ -7,8 +7,8 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from factory.errors import Reject
+from factory.inputs import open_source
 from factory.settings.data import ClassSettings, SourceSettings
-from factory.sources import open_source
 
 WIDTH, HEIGHT = 40, 24
 

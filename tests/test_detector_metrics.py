@@ -10,9 +10,9 @@ from torchmetrics.functional.classification import multiclass_jaccard_index
 from torchmetrics.functional.detection import panoptic_quality
 from torchvision.ops import box_convert, box_iou
 
-from factory.detectors.prediction import Detection, Prediction
 from factory.errors import InputError
 from factory.labels.model import VOID, Category, Instance, Labels, Panoptic, Segment
+from factory.labels.prediction import Detection, Prediction
 from factory.metrics.average_precision import AveragePrecision
 from factory.metrics.miou import MeanIoU
 from factory.metrics.panoptic_quality import PanopticQuality

@@ -15,12 +15,12 @@ from torch.nn.utils import parameters_to_vector
 
 from factory.detectors.build import build_detector
 from factory.detectors.fusion import fuse
-from factory.detectors.prediction import Detection
 from factory.detectors.restore import restore_detections
 from factory.detectors.score import score
 from factory.errors import InputError
 from factory.labels.derive import from_instances
 from factory.labels.model import VOID, Category, Instance, Labels, Mask, Panoptic, Segment
+from factory.labels.prediction import Detection
 from factory.models.backbone import Backbone
 from factory.sample import Sample
 from factory.settings.detector import PRESETS, DetectorSettings, resolve

@@ -10,12 +10,12 @@ from factory.losses.ssim import ssim_loss
 from factory.models import mixed_precision
 from factory.models.pixels import stretch_contrast
 from factory.sample import Sample
+from factory.sar.ms_cyclegan import MsCycleGanMethod
 from factory.settings.gan import CycleGanSettings, MsCycleGanSettings, SsimCycleGanLoss, SsimCycleGanSettings
 from factory.storage import locate
 from factory.training.cyclegan import CycleGanMethod, SsimCycleGanMethod
 from factory.training.history import History
 from factory.training.loop import fit
-from factory.training.ms_cyclegan import MsCycleGanMethod
 from factory.translators.gan import CycleGan, SsimCycleGan
 from tests.test_gan_training import NARROW, paint, scenes
 

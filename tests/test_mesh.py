@@ -10,6 +10,7 @@ import trimesh
 from PIL import Image
 
 from factory.errors import InputError
+from factory.inputs import open_source
 from factory.labels.geometry import crop, flip
 from factory.mesh import files
 from factory.mesh.bearings import TURNS
@@ -23,7 +24,6 @@ from factory.metrics.spectrum import mean_spectrum, spectrum_distance
 from factory.sample import Sample
 from factory.settings.data import ClassSettings
 from factory.settings.mesh import CameraSettings, MeshSource, PropSettings, ShadedSettings
-from factory.sources import open_source
 from factory.sources.frames import Frames
 from factory.thermal.filters import blur
 from factory.training.loop import fit

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 import tomllib
@@ -19,17 +20,44 @@ def test_every_package_is_installed():
     assert set(listed) == found | {"factory.jobs"}
 
 
-def test_only_the_engine_imports_ray():
-    files = (file for file in ROOT.glob("factory/**/*.py") if file.parent.name != "engine")
-    for file in files:
+def imports():
+    """Each module with each name that it imports, also inside functions."""
+    for file in ROOT.glob("factory/**/*.py"):
+        module = ".".join(file.relative_to(ROOT).with_suffix("").parts)
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                names = (
-                    [node.module]
-                    if isinstance(node, ast.ImportFrom)
-                    else [alias.name for alias in node.names]
-                )
-                assert "ray" not in {name.partition(".")[0] for name in names}, file
+                assert not getattr(node, "level", 0), f"{module} has a relative import"
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                yield from ((module, prefix + alias.name) for alias in node.names)
+
+
+def layers():
+    """The row of each package in the table of docs/architecture.md, from the top."""
+    section = (ROOT / "docs/architecture.md").read_text().partition("## Layers")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| (`.*?) \|", section, re.M)
+    return {f"factory.{name}": depth for depth, row in enumerate(rows) for name in re.findall("`(.*?)`", row)}
+
+
+def test_a_package_imports_only_from_the_layers_below_it():
+    depths = layers()
+
+    def package(name):
+        found = [listed for listed in depths if f"{name}.".startswith(f"{listed}.")]
+        assert found, f"give {name} a layer in docs/architecture.md"
+        return max(found, key=len)
+
+    edges = [(module, name) for module, name in imports() if name.startswith("factory.")]
+    upward = [
+        f"{module} imports {name}"
+        for module, name in edges
+        if package(module) != package(name) and depths[package(module)] >= depths[package(name)]
+    ]
+    assert not upward
+    assert {package(name) for edge in edges for name in edge} == depths.keys()
+
+
+def test_only_the_engine_imports_ray():
+    assert {module.split(".")[1] for module, name in imports() if name.split(".")[0] == "ray"} == {"engine"}
 
 
 def test_models_and_stages_run_without_the_services_libraries():
@@ -37,6 +65,6 @@ def test_models_and_stages_run_without_the_services_libraries():
 import sys
 sys.modules.update(dict.fromkeys(["ray", "pydantic", "boto3", "pycocotools", "msgspec"]))
 import factory.stages.synthesise, factory.training.detector, factory.training.loop
-import factory.translators.presets
+import factory.presets
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -10,6 +10,7 @@ from PIL import Image
 
 from benchmarks.radar_speed import PlainUNet
 from factory.errors import InputError, Reject
+from factory.inputs import open_source
 from factory.labels.model import VOID
 from factory.losses.inpainting import inpainting_losses
 from factory.metrics.spectrum import mean_spectrum, spectrum_distance
@@ -21,7 +22,6 @@ from factory.radar.rules import by_thresholds
 from factory.radar.site import SiteMap
 from factory.settings.data import ClassSettings
 from factory.settings.radar import OpenCvSettings, PartialConvSettings, RadarSource, SeaSettings, Thresholds
-from factory.sources import open_source
 from factory.training.loop import fit
 
 BOAT, BUOY, SHADOW = np.s_[40:50, 100:112], np.s_[150:160, 60:70], np.s_[90:135, 110:160]

@@ -14,8 +14,8 @@ from pycocotools.cocoeval import COCOeval
 
 from factory.errors import BusyError
 from factory.exports import coco
+from factory.output.publish import Publisher
 from factory.release.manifest import open_release
-from factory.release.publish import Publisher
 from factory.scenes import write_scenes
 from factory.storage import Claim, locate
 from tests.releases import latest, manifest, pixels, rows, snapshot

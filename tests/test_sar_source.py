@@ -11,6 +11,7 @@ from rasterio.transform import AffineTransformer, GCPTransformer
 
 from factory.errors import FactoryError, InputError, Reject
 from factory.imaging import decode_image
+from factory.inputs import open_source
 from factory.labels.geometry import crop, flip, resize
 from factory.sample import Sample
 from factory.sar.optical import index_optical
@@ -19,7 +20,6 @@ from factory.sar.translators import MsCycleGan, SarFast
 from factory.settings.data import ClassSettings, InputSettings
 from factory.settings.gan import MsCycleGanSettings
 from factory.settings.sar import SarFastSettings, SarSource
-from factory.sources import open_source
 from factory.storage import locate
 from tests.sar_files import PLACED, backscatter, write_scene
 

@@ -8,13 +8,13 @@ import pytest
 from scipy import ndimage
 
 from factory.errors import InputError, Reject
+from factory.inputs import open_source
 from factory.labels.geometry import flip
 from factory.labels.model import Labels
 from factory.settings.data import ClassSettings
 from factory.settings.small_targets import ImplantSettings, SmallTargetsSource
 from factory.small_targets.implant import Implanter
 from factory.small_targets.presets import ImplantMethod
-from factory.sources import open_source
 from factory.training.loop import fit
 from tests.releases import latest, pixels, rows
 

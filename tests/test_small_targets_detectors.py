@@ -7,12 +7,12 @@ import torch.nn.functional as F
 
 from benchmarks.small_targets_speed import PlainMSHNet
 from factory.detectors.files import load_detector, save_detector
-from factory.detectors.prediction import Prediction
 from factory.detectors.score import score
 from factory.detectors.tiles import by_tiles
 from factory.errors import InputError
 from factory.labels.derive import from_blobs
 from factory.labels.model import Category, Labels
+from factory.labels.prediction import Prediction
 from factory.losses.overlap import overlap_loss
 from factory.metrics.small_targets import SmallTargetMetric, confident_regions
 from factory.models.mshnet import MSHNet

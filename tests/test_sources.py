@@ -6,8 +6,9 @@ import sys
 import pytest
 
 from factory.errors import InputError
+from factory.inputs import open_source
 from factory.settings.data import ClassSettings, GeometrySettings, InputSettings
-from factory.sources import frames, open_source
+from factory.sources import frames
 from factory.sources.frames import Frames
 from tests.source_files import coco, only_sample, opened, outcomes, photo, stripes, write
 
@@ -198,7 +199,7 @@ def test_frames_with_nothing_readable_say_why(tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "heavy"),
-    [("factory.sources", "torch ray"), ("factory.labels.geometry", "torch pydantic msgspec pycocotools")],
+    [("factory.inputs", "torch ray"), ("factory.labels.geometry", "torch pydantic msgspec pycocotools")],
 )
 def test_imports_stay_light(module, heavy):
     code = f"import sys, {module}; print(*sys.modules)"

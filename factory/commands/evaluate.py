@@ -8,15 +8,15 @@ from factory.console import Console
 from factory.engine.session import open_session
 from factory.errors import InputError
 from factory.evaluation.feeds import release_feed
+from factory.inputs import Source, open_source
+from factory.inputs.roles import open_target
 from factory.labels.model import BACKGROUND, Category
 from factory.pipeline.evaluating import HELD_OUT, Evaluation
-from factory.pipeline.inputs import open_target
 from factory.pipeline.origins import own_sections
 from factory.recipe import build_recipe
 from factory.release.manifest import Release, open_release
 from factory.settings.data import ClassSettings
 from factory.settings.recipe import Recipe
-from factory.sources import Source, open_source
 from factory.sources.classes import SourceClass, build_class_table, name_key
 from factory.storage import locate
 from factory.workspace import work_folder

@@ -8,9 +8,9 @@ from factory.console import Console
 from factory.errors import InputError
 from factory.exports import EXPORTS
 from factory.exports.base import parts_of
-from factory.release.card import credits_page
+from factory.output.card import credits_page
+from factory.output.sharing import each_part
 from factory.release.manifest import LATEST, Release, open_release
-from factory.release.sharing import each_part
 from factory.storage import Location, locate
 
 MARKER = "export.json"

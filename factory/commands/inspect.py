@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 from factory.commands.result import Result, columns, scores_text
 from factory.console import Console
 from factory.errors import Reject
+from factory.inputs import Source, open_source
 from factory.labels.idmaps import present_ids
 from factory.recipe import load_recipe
 from factory.release.manifest import Release, is_release, open_release
 from factory.release.tables import read_table
-from factory.sources import Reader, Source, open_source
+from factory.sources import Reader
 from factory.storage import locate
 
 EXAMPLES = 3

@@ -3,7 +3,7 @@
 from factory.commands.result import Result
 from factory.console import Console
 from factory.errors import InputError
-from factory.release.history import pin_file, read_history
+from factory.output.history import pin_file, read_history
 from factory.release.manifest import open_release
 from factory.storage import locate
 

@@ -9,10 +9,10 @@ from factory.commands.result import Result
 from factory.console import Console
 from factory.errors import InputError, Reject
 from factory.imaging import encode_png, to_8_bits
+from factory.inputs import open_source
 from factory.recipe import load_recipe
 from factory.settings.detector import SMALL_TARGETS
 from factory.settings.recipe import Recipe
-from factory.sources import open_source
 from factory.sources.classes import name_key
 from factory.sources.coco_file import CocoFile
 from factory.storage import Location, locate

@@ -9,17 +9,17 @@ import numpy as np
 from factory.commands.result import Result
 from factory.console import Console
 from factory.errors import InputError, Reject
+from factory.inputs.roles import open_inputs
 from factory.pipeline.fitting import Model, find_translator
 from factory.pipeline.generation import translation
-from factory.pipeline.inputs import open_inputs
 from factory.pipeline.notices import class_notices
 from factory.recipe import load_recipe
 from factory.release.manifest import latest_release
-from factory.release.plan import identify
-from factory.release.worker import EXAMPLE
 from factory.report.page import preview_page
 from factory.report.pictures import Example, contact_sheet
 from factory.storage import locate
+from factory.units.plan import identify
+from factory.units.worker import EXAMPLE
 from factory.workspace import output_folder, work_folder
 
 SHOWN, TRIED = 12, 200

@@ -9,12 +9,12 @@ from factory.engine.session import open_session
 from factory.errors import InputError
 from factory.exports import check_formats
 from factory.labels.model import Category
+from factory.output.publish import Publisher
+from factory.output.soundness import Soundness
 from factory.pipeline.assembly import Draft
 from factory.pipeline.origins import own_folders
 from factory.pipeline.publishing import publish, wanted_formats
 from factory.release.manifest import Release, latest_release, open_release
-from factory.release.publish import Publisher
-from factory.release.soundness import Soundness
 from factory.release.tables import read_table
 from factory.report.page import Background
 from factory.sources.classes import name_key

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from factory.commands.result import Result, columns
 from factory.console import Console
 from factory.errors import InputError
+from factory.output.history import read_history
 from factory.pipeline.origins import own_folders
-from factory.release.history import read_history
 from factory.release.manifest import MANIFEST, Release, latest_release, named_release
 from factory.storage import Location, locate
 from factory.workspace import user_marker, work_folder

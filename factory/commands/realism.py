@@ -6,7 +6,7 @@ import numpy as np
 
 from factory.commands.result import Result, columns
 from factory.console import Console
-from factory.pipeline.inputs import some_frames
+from factory.inputs.roles import some_frames
 from factory.recipe import load_recipe
 from factory.report.charts import chart
 from factory.report.page import realism_page

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from factory.evaluation.scores import score_table
+from factory.release.scores import score_table
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,11 @@ from rich.filesize import decimal
 
 from factory.commands.result import Result, losses_text, scores_text
 from factory.console import Console
-from factory.pipeline.assembly import resolved
+from factory.inputs import Source
 from factory.pipeline.estimate import Estimate
 from factory.pipeline.run import Outcome, Run
-from factory.recipe import load_recipe
+from factory.recipe import load_recipe, resolved
 from factory.settings.recipe import Recipe
-from factory.sources import Source
 
 REFUSED = 3
 

@@ -6,8 +6,8 @@ from factory.commands.result import Result
 from factory.commands.run import plan_result
 from factory.console import Console
 from factory.engine.session import open_session
+from factory.inputs.roles import open_inputs
 from factory.pipeline.fitting import find_translator
-from factory.pipeline.inputs import open_inputs
 from factory.recipe import load_recipe
 from factory.workspace import work_folder
 

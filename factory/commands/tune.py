@@ -11,13 +11,12 @@ from factory.commands.result import Result, columns
 from factory.console import Console
 from factory.engine.session import Gpu, open_session
 from factory.errors import FactoryError, InputError
+from factory.inputs.roles import open_inputs, some_frames, training_frames
 from factory.installation import require_extra
-from factory.pipeline.assembly import resolved
 from factory.pipeline.evaluating import Evaluation
-from factory.pipeline.fitting import find_translator, learns
-from factory.pipeline.inputs import open_inputs, some_frames, training_frames
+from factory.pipeline.fitting import find_translator
 from factory.plugins import read_stages
-from factory.recipe import load_recipe
+from factory.recipe import load_recipe, resolved
 from factory.seeds import digest
 from factory.settings.data import InputSettings
 from factory.settings.detector import resolve
@@ -44,7 +43,7 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
         validation = evaluation.held_out["validation"], evaluation.kinds
         if any(key.startswith("detector.") for key in settings.tune.space):  # its start has to be a number
             settings = replace(settings, detector=resolve(settings.detector, evaluation.kinds))
-    fits = learns(settings.translator, has_target=target is not None)
+    fits = settings.translator.learns(has_target=target is not None)
     space = {} if cases else search_space(settings, fits=fits)
     objective = "validation score" if validation else "distance to target"
     wanted = settings.tune.wanted

@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 from factory.commands.result import Result
 from factory.console import Console
+from factory.output.verify import find_problems
 from factory.release.manifest import open_release
-from factory.release.verify import find_problems
 from factory.storage import locate
 
 SHOWN = 20

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from factory.detectors.frames import gray_frame
-from factory.detectors.prediction import Prediction
 from factory.detectors.restore import Shape
 from factory.detectors.views import View, stack_images, standardised
 from factory.labels.model import Category
+from factory.labels.prediction import Prediction
 from factory.metrics.metric import Metric
 from factory.sample import Sample
 from factory.settings.detector import ResolvedSettings
-from factory.training.method import Batch
 
 
 class Detector(nn.Module, ABC):
@@ -44,7 +43,7 @@ class BackboneDetector(Detector):
     """Sees a whole frame at once, standardised."""
 
     @abstractmethod
-    def targets(self, views: Sequence[View]) -> Batch:
+    def targets(self, views: Sequence[View]) -> dict[str, Any]:
         """What `network.losses` takes besides the images."""
 
     @abstractmethod

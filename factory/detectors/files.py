@@ -5,9 +5,9 @@ from dataclasses import asdict
 from factory.detectors.base import Detector
 from factory.detectors.build import build_detector
 from factory.labels.model import Category
+from factory.models.tensors import load_tensors, save_tensors
 from factory.settings.detector import DetectorSettings
 from factory.storage import Location
-from factory.training.checkpoint import load_tensors, save_tensors
 from factory.weights import read_description
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.detectors.prediction import Detection
 from factory.labels.model import BACKGROUND, Panoptic, Segment
+from factory.labels.prediction import Detection
 
 MIN_SCORE = 0.6
 MAX_COVERED = 0.5

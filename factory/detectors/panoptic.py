@@ -1,6 +1,7 @@
 """The `resnet50` and `panoptic_small` presets."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +10,6 @@ from torch import Tensor
 
 from factory.detectors.base import BackboneDetector
 from factory.detectors.fusion import fuse
-from factory.detectors.prediction import Prediction
 from factory.detectors.restore import Shape, restore_detections, restore_logits
 from factory.detectors.targets import (
     box_targets,
@@ -21,12 +21,12 @@ from factory.detectors.targets import (
 )
 from factory.detectors.views import View, stack_padded
 from factory.labels.model import BACKGROUND, Category
+from factory.labels.prediction import Prediction
 from factory.metrics.panoptic_quality import PanopticQuality
 from factory.models.backbone import Backbone
 from factory.models.panoptic_fpn import PUBLISHED, SMALL, PanopticFPN
 from factory.models.segmenter import IGNORED
 from factory.settings.detector import ResolvedSettings
-from factory.training.method import Batch
 
 THING = 1  # the semantic head's classes: labelled background, any thing, then each kind of stuff
 
@@ -45,7 +45,7 @@ class PanopticDetector(BackboneDetector):
             freeze_batch_norm_2d(backbone)  # two images are too few for statistics
         self.network = PanopticFPN(backbone, size, len(self.things), len(self.stuff_ids))
 
-    def targets(self, views: Sequence[View]) -> Batch:
+    def targets(self, views: Sequence[View]) -> dict[str, Any]:
         targets, maps = [], []
         for view in views:
             classes = class_map(view, self.lookup, 0)

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from factory.detectors.prediction import Detection
 from factory.labels.model import Box, Mask
+from factory.labels.prediction import Detection
 
 Shape = tuple[int, ...]  # height, width
 

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.detectors.prediction import Detection, Prediction
 from factory.labels.colours import colour_of
 from factory.labels.idmaps import present_ids
 from factory.labels.model import Category, Mask
+from factory.labels.prediction import Detection, Prediction
 from factory.labels.rle import encode_mask
 
 MIN_DRAWN_SCORE = 0.3

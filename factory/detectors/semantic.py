@@ -1,21 +1,21 @@
 """The `segmenter` preset."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from factory.detectors.base import BackboneDetector
-from factory.detectors.prediction import Prediction
 from factory.detectors.restore import Shape, restore_logits
 from factory.detectors.targets import class_lookup, class_map
 from factory.detectors.views import View, stack_padded
 from factory.labels.model import BACKGROUND, Category
+from factory.labels.prediction import Prediction
 from factory.metrics.miou import MeanIoU
 from factory.models.backbone import Backbone
 from factory.models.segmenter import IGNORED, Segmenter
 from factory.settings.detector import ResolvedSettings
-from factory.training.method import Batch
 
 
 class SemanticDetector(BackboneDetector):
@@ -25,7 +25,7 @@ class SemanticDetector(BackboneDetector):
         self.lookup = class_lookup({category.id: number for number, category in enumerate(categories, 1)})
         self.network = Segmenter(Backbone.of(settings), len(self.ids))
 
-    def targets(self, views: Sequence[View]) -> Batch:
+    def targets(self, views: Sequence[View]) -> dict[str, Any]:
         return {"classes": stack_padded([class_map(view, self.lookup, IGNORED) for view in views], IGNORED)}
 
     def metric(self, categories: Sequence[Category]) -> MeanIoU:

@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from factory.detectors.base import Detector
-from factory.detectors.prediction import Detection, Prediction
 from factory.detectors.tiles import by_tiles
 from factory.errors import InputError
 from factory.labels.derive import from_blobs
 from factory.labels.model import Category
+from factory.labels.prediction import Detection, Prediction
+from factory.levels import gray_levels
 from factory.losses.overlap import overlap_loss
 from factory.metrics.small_targets import SmallTargetMetric, confident_regions
 from factory.models.mixed_precision import MixedPrecision
 from factory.models.mshnet import MSHNet
 from factory.models.spotter import Spotter
 from factory.settings.detector import ResolvedSettings
-from factory.small_targets.levels import gray_levels
 
 SPOTTER_TILE = 512
 MIRRORS = ((), (0,), (1,), (0, 1))

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from factory.errors import InputError, Reject
 from factory.imaging import decode_turned
+from factory.inputs.roles import fingerprint
 from factory.labels.idmaps import replace_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
-from factory.pipeline.inputs import fingerprint
 from factory.release.manifest import Manifest
 from factory.release.rows import Row, decode_labels, decode_row
 from factory.release.shards import read_rows

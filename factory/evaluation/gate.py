@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from factory.evaluation.scores import METRICS
+from factory.release.scores import METRICS
 
 
 def refusal(metric: str, release: Mapping[str, Any], rivals: Mapping[str, Mapping[str, Any]]) -> str | None:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from factory.errors import InputError
 from factory.evaluation.feeds import Feed, Piece, source_feed
 from factory.imaging import is_colour, to_gray
+from factory.inputs import open_source
+from factory.inputs.roles import split_or_all
 from factory.labels.model import Category
-from factory.pipeline.inputs import split_or_all
 from factory.seeds import digest
 from factory.settings.data import SourceSettings
 from factory.settings.recipe import Recipe
 from factory.settings.small_targets import SmallTargetsSource
-from factory.sources import open_source
 
 SPLITS = {"validation": "val", "test": "test", "real": "train"}
 THUMBNAIL = 32

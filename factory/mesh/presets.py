@@ -2,7 +2,8 @@
 
 from factory.mesh.fitting import ShadedMethod
 from factory.mesh.shaded import Shaded
-from factory.translators.base import Methods, Translators
+from factory.training.method import Methods
+from factory.translators.base import Translators
 
 TRANSLATORS: Translators = {"shaded": Shaded}
 METHODS: Methods = {"shaded": ShadedMethod}

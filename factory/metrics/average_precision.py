@@ -8,8 +8,8 @@ from typing import Any
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from factory.detectors.prediction import Prediction
 from factory.labels.model import Category, Instance, Labels
+from factory.labels.prediction import Prediction
 from factory.metrics.metric import Metric, Scores, mean, mean_by_size
 
 AT_50, AT_75 = 0, 5  # among COCO's ten IoU thresholds

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from factory.detectors.prediction import Prediction
 from factory.errors import InputError
 from factory.labels.model import Category, Labels
+from factory.labels.prediction import Prediction
 
 SIZES = ("small", "medium", "large")
 

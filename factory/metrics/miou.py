@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from factory.detectors.prediction import Prediction
 from factory.labels.model import VOID, Category, Labels
+from factory.labels.prediction import Prediction
 from factory.metrics.metric import SIZES, Metric, Scores, mean_by_size, size_index
 
 

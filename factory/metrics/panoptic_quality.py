@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from factory.detectors.prediction import Prediction
 from factory.labels.model import VOID, Category, Labels, Panoptic
+from factory.labels.prediction import Prediction
 from factory.metrics.metric import SIZES, Metric, Scores, mean, mean_by_size, size_index
 
 UNKNOWN = -1  # the segment id of void pixels, apart from the 0 of labelled background

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.detectors.prediction import Prediction
 from factory.labels.model import VOID, Category, Labels
+from factory.labels.prediction import Prediction
 from factory.metrics.metric import Metric, Scores
 
 REACH = 3.0  # centroids match when they are less than this many pixels apart

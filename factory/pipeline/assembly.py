@@ -2,23 +2,23 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from factory.errors import InputError
+from factory.inputs import Source
+from factory.inputs.roles import fingerprint
 from factory.pipeline.fitting import Model
-from factory.pipeline.inputs import fingerprint
+from factory.recipe import resolved
 from factory.release.manifest import Counts, Manifest, Release, Shard, now
 from factory.release.rows import ignore_id_for
 from factory.release.schema import REJECTS
 from factory.release.tables import write_table
 from factory.seeds import digest
 from factory.settings.recipe import Recipe
-from factory.sources import Source
-from factory.storage import Location, locate
+from factory.storage import Location
 
 _WRITTEN = ["source_id", "split", "rows", "objects", "reused", "repairs", "shard", "shard_bytes"]
 
@@ -84,19 +84,6 @@ def draft_release(
         shards=shards,
     )
     return Draft(manifest, {shard.path: stored[shard.sha256] for shard in shards}, rejects)
-
-
-def resolved(recipe: Recipe) -> dict[str, Any]:
-    """The recipe with absolute paths, so that it means the same from any folder."""
-    sections = asdict(recipe)
-    for section in sections.values():
-        for key in ("path", "images", "weights") if isinstance(section, dict) else ():
-            if section.get(key):
-                section[key] = str(locate(section[key]))
-    plugins = sections["plugins"]
-    plugins["translator"] = plugins["translator"] and str(locate(plugins["translator"]))
-    plugins["stages"] = [str(locate(stage)) for stage in plugins["stages"]]
-    return sections
 
 
 def _shards(written: pa.Table) -> tuple[Shard, ...]:

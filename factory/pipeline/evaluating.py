@@ -9,17 +9,17 @@ from factory.engine.session import Session
 from factory.errors import InputError
 from factory.evaluation.feeds import Feed, release_feed, source_feed
 from factory.evaluation.gate import refusal
-from factory.evaluation.job import DetectorJob, detector_jobs
 from factory.evaluation.real import RealFrames, open_real
-from factory.evaluation.scores import over_seeds, side_by_side
+from factory.inputs import Source
+from factory.inputs.roles import split_or_all, training_items
 from factory.labels.model import Category
-from factory.pipeline.inputs import split_or_all, training_items
+from factory.output.soundness import Soundness
+from factory.pipeline.detector_job import DetectorJob, detector_jobs
 from factory.pipeline.leaks import refuse_copies, refuse_copies_among
 from factory.release.manifest import Release
-from factory.release.soundness import Soundness
+from factory.release.scores import over_seeds, side_by_side
 from factory.settings.detector import NEEDS, resolve
 from factory.settings.recipe import Recipe
-from factory.sources import Source
 from factory.storage import Location
 
 HELD_OUT = ("validation", "test")

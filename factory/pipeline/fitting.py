@@ -9,8 +9,9 @@ from typing import Any
 from factory import versions
 from factory.engine.session import Gpu, Session
 from factory.errors import InputError
+from factory.inputs import Source
+from factory.inputs.roles import camera, refuse_false_colour, training_frames
 from factory.isolation import sandboxed
-from factory.pipeline.inputs import camera, refuse_false_colour, training_frames
 from factory.plugins import Plugin
 from factory.sample import Sample
 from factory.sar.pairs import Pairs
@@ -18,7 +19,6 @@ from factory.seeds import digest
 from factory.settings.presets import PRESETS
 from factory.settings.recipe import Recipe
 from factory.settings.translator import TranslatorSettings
-from factory.sources import Source
 from factory.sources.frames import Frames
 from factory.storage import Location, locate
 from factory.training.history import SNAPSHOTS, History
@@ -60,10 +60,6 @@ def fitted_settings(settings: TranslatorSettings) -> dict[str, Any]:
     return {name: value for name, value in own_settings(settings).items() if name not in settings.after_fit}
 
 
-def learns(settings: TranslatorSettings, *, has_target: bool) -> bool:
-    return settings.learns_from == "source" or (has_target and settings.learns_from != "nothing")
-
-
 def gpu_use(settings: TranslatorSettings) -> Gpu:
     return Gpu.IF_PRESENT if settings.needs_fit else Gpu.ON_REQUEST
 
@@ -84,7 +80,7 @@ def find_translator(recipe: Recipe, source: Source, target: Source | None, work:
         raise InputError(
             f"`{settings.preset}` learns from real frames; set target.path or translator.weights"
         )
-    if not learns(settings, has_target=target is not None):
+    if not settings.learns(has_target=target is not None):
         return Model(settings)
     fit = Fit(recipe, source, target, work)
     if target and fit.ready() is None:
@@ -171,9 +167,9 @@ class TranslatorJob:
     folder: Location
 
     def __call__(self, device: str) -> None:
-        from factory.training.checkpoint import save_tensors
+        from factory.models.tensors import save_tensors
+        from factory.presets import build_method
         from factory.training.loop import fit, rank
-        from factory.translators.presets import build_method
 
         settings = self.recipe.translator
         translator = fit(

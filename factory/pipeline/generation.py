@@ -10,19 +10,20 @@ import pyarrow.compute as pc
 from factory import versions
 from factory.engine.session import Gpu, Session
 from factory.errors import FactoryError
+from factory.inputs import Source
 from factory.installation import code_version
 from factory.pipeline.fitting import Model, gpu_use, own_settings
 from factory.plugins import Plugin, read_stages
-from factory.release.index import EXAMPLES, Index
 from factory.release.manifest import Release
-from factory.release.plan import Planner, Unit
 from factory.release.rows import ignore_id_for
-from factory.release.worker import Producer, RowMaker, UnitWorker
 from factory.seeds import digest
 from factory.settings.recipe import Recipe
-from factory.sources import Reader, Source
+from factory.sources import Reader
 from factory.storage import Location
 from factory.threads import use_threads
+from factory.units.index import EXAMPLES, Index
+from factory.units.plan import Planner, Unit
+from factory.units.worker import Producer, RowMaker, UnitWorker
 
 ROUNDS = 3
 
@@ -72,8 +73,8 @@ def _translation(
     recipe: Recipe, model: Model, stages: tuple[Plugin, ...], shown: frozenset[str], device: str
 ) -> Producer:
     from factory.pipeline.producing import Translation
+    from factory.presets import load_translator
     from factory.stages.synthesise import Synthesiser
-    from factory.translators.presets import load_translator
 
     use_threads(1)
     if model.plugin:

@@ -12,26 +12,26 @@ from factory import versions
 from factory.engine.session import Gpu, Session
 from factory.errors import InputError
 from factory.evaluation.feeds import Feed
-from factory.evaluation.job import DetectorJob, detector_jobs
 from factory.imaging import to_gray
+from factory.inputs import Source
+from factory.inputs.roles import camera, split_or_all, training_items
 from factory.labels.geometry import scale, vary
+from factory.pipeline.detector_job import DetectorJob, detector_jobs
 from factory.pipeline.evaluating import run_jobs
 from factory.pipeline.generation import Production
-from factory.pipeline.inputs import camera, split_or_all, training_items
-from factory.release.plan import identify
 from factory.release.rows import ignore_id_for
 from factory.release.schema import MODEL_LABELLED
 from factory.release.shards import Row
-from factory.release.worker import Producer
 from factory.sample import Sample
 from factory.seeds import digest, generator
 from factory.settings.detector import resolve
 from factory.settings.recipe import Recipe
-from factory.sources import Source
 from factory.sources.frames import Frames
 from factory.storage import Location
 from factory.tally import Tally
 from factory.threads import use_threads
+from factory.units.plan import identify
+from factory.units.worker import Producer
 
 if TYPE_CHECKING:
     from factory.detectors.labelling import Labeller

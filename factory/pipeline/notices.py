@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from factory.inputs import Source
 from factory.settings.recipe import Recipe
-from factory.sources import Source
 from factory.sources.classes import name_key
 from factory.thermal.materials import material_of
 

@@ -8,10 +8,10 @@ import msgspec
 
 from factory.labels.geometry import scale
 from factory.release.shards import Row
-from factory.release.worker import EXAMPLE
 from factory.report.pictures import SMALL, Candidate, Example, thumbnail
 from factory.sample import Sample
 from factory.stages.synthesise import Synthesiser
+from factory.units.worker import EXAMPLE
 
 if TYPE_CHECKING:
     from factory.translators.base import Translator

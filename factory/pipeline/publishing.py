@@ -8,9 +8,9 @@ from functools import partial
 from factory.engine.session import Session
 from factory.exports import own_exports
 from factory.exports.base import Export, Part, parts_of
+from factory.output.publish import Publisher
 from factory.pipeline.assembly import Draft
 from factory.release.manifest import MANIFEST, Manifest, Release
-from factory.release.publish import Publisher
 from factory.report.page import Background, report_pages
 from factory.storage import Location
 from factory.tally import Tally

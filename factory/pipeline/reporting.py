@@ -8,18 +8,18 @@ import msgspec
 import pyarrow as pa
 
 from factory.errors import InputError
+from factory.inputs import Source
+from factory.inputs.roles import fingerprint, split_or_all
 from factory.installation import code_version
 from factory.isolation import sandboxed
 from factory.pipeline.fitting import Model
-from factory.pipeline.inputs import fingerprint, split_or_all
-from factory.release.index import Index
 from factory.report.looks import look
 from factory.report.page import Background
 from factory.report.pictures import Example, thumbnail
 from factory.report.survey import LOOKS
-from factory.sources import Source
 from factory.sources.frames import Frames
 from factory.storage import Location
+from factory.units.index import Index
 
 SHOWN_FRAMES = 8
 Looks = tuple[list[list[float]], list[bytes]]

@@ -14,12 +14,14 @@ from factory.engine.session import Session, open_session
 from factory.errors import BusyError, InputError
 from factory.evaluation.feeds import release_feed
 from factory.exports import check_formats
+from factory.inputs.roles import open_inputs
+from factory.output.publish import Publisher
+from factory.output.soundness import Soundness, has_every_file
 from factory.pipeline.assembly import Draft, draft_release
 from factory.pipeline.estimate import Estimate, estimate
 from factory.pipeline.evaluating import HELD_OUT, Evaluation, Verdict
 from factory.pipeline.fitting import Fit, Model, find_translator
 from factory.pipeline.generation import Generation, Production, translation
-from factory.pipeline.inputs import open_inputs
 from factory.pipeline.labelling import Labelling
 from factory.pipeline.notices import class_notices
 from factory.pipeline.publishing import keep_refused, publish
@@ -27,13 +29,11 @@ from factory.pipeline.reporting import background
 from factory.pipeline.shrinking import ShrinkGuard
 from factory.plugins import read_stages
 from factory.release.manifest import Counts, Release, contenders, latest_release, named_release
-from factory.release.plan import identify
-from factory.release.publish import Publisher
-from factory.release.soundness import Soundness, has_every_file
 from factory.report.page import Background
 from factory.settings.recipe import Recipe
 from factory.storage import Location, locate
 from factory.tally import Tally
+from factory.units.plan import identify
 from factory.workspace import output_folder, work_folder
 
 Status = Literal["published", "current", "refused"]

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from factory.errors import InputError
-from factory.release.index import RETRY
 from factory.release.manifest import Release
 from factory.release.schema import MODEL_LABELLED
 from factory.release.shards import item_keys
@@ -16,6 +15,7 @@ from factory.settings.recipe import Recipe
 from factory.sources.listing import is_included
 from factory.sources.reader import MISSING
 from factory.storage import Location
+from factory.units.index import RETRY
 
 MOST_VANISHED = 0.05
 

@@ -2,7 +2,8 @@
 
 from factory.radar.restorers import OpenCvRestorer, PartialConvRestorer, SeaRestorer
 from factory.radar.training import PartialConvMethod, SeaMethod
-from factory.translators.base import Methods, Translators
+from factory.training.method import Methods
+from factory.translators.base import Translators
 
 TRANSLATORS: Translators = {
     "sea": SeaRestorer,

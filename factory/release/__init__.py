@@ -1,1 +1,1 @@
-"""Planning, writing, publishing and checking releases."""
+"""The format of a release: its manifest, shards and rows."""

@@ -9,11 +9,11 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from factory.evaluation.scores import score_table
 from factory.labels.colours import colour_of
 from factory.labels.model import Category
 from factory.metrics.embedding import embed
 from factory.release.manifest import Manifest, Release
+from factory.release.scores import score_table
 from factory.release.tables import read_table
 from factory.report.charts import Chart, chart
 from factory.report.looks import FREQUENCIES

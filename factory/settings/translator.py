@@ -24,6 +24,9 @@ class TranslatorSettings:
         """Those that its other keys leave without effect, and which a search passes over."""
         return ()
 
+    def learns(self, *, has_target: bool) -> bool:
+        return self.learns_from == "source" or (has_target and self.learns_from != "nothing")
+
     @property
     def needs_fit(self) -> bool:
         return self.learns_from in ("target", "source")

@@ -15,11 +15,11 @@ from factory.columns import Pair, Placed
 from factory.imaging import white_level
 from factory.labels.derive import from_instances
 from factory.labels.model import Instance, Mask
+from factory.levels import gray_levels
 from factory.sample import Sample
 from factory.seeds import generator
 from factory.settings.small_targets import ImplantSettings
 from factory.small_targets.erase import erase, find_spots
-from factory.small_targets.levels import gray_levels
 from factory.small_targets.measure import Look, around, diameter, surroundings
 from factory.small_targets.shapes import SPOT_WIDTH, render
 from factory.translators.base import Maker

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from factory.levels import gray_levels
 from factory.sample import Sample
 from factory.settings.small_targets import ImplantSettings
 from factory.small_targets.implant import Implanter
-from factory.small_targets.levels import gray_levels
 from factory.small_targets.measure import look_of
-from factory.training.method import Batch, Method, Phase
-from factory.translators.base import Methods, Translators
+from factory.training.method import Batch, Method, Methods, Phase
+from factory.translators.base import Translators
 
 
 class ImplantMethod(Method):

@@ -1,6 +1,5 @@
 """Users' data, whatever its layout, as a table of items and a reader that turns each into a sample."""
 
 from factory.sources.reader import Fetched, Reader
-from factory.sources.source import Source, open_source
 
-__all__ = ["Fetched", "Reader", "Source", "open_source"]
+__all__ = ["Fetched", "Reader"]

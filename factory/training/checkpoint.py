@@ -1,26 +1,13 @@
-"""Weights and checkpoints as safetensors files, so that loading one never runs code."""
+"""A fit's networks and optimisers as one safetensors file."""
 
-import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import safetensors.torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from factory.models.tensors import load_tensors, save_tensors
 from factory.storage import Location
-from factory.weights import FORMAT_VERSION, read_description
-
-
-def save_tensors(file: Location, tensors: Mapping[str, Tensor], description: Mapping[str, Any]) -> None:
-    """Write tensors with a JSON description; equal content gives equal bytes."""
-    plain = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    header = json.dumps({"format_version": FORMAT_VERSION, **description}, sort_keys=True)
-    file.write(safetensors.torch.save(plain, {"factory": header}))
-
-
-def load_tensors(file: Location) -> dict[str, Tensor]:
-    return safetensors.torch.load(file.read())
+from factory.weights import read_description
 
 
 def save_checkpoint(file: Location, method: nn.Module, optimisers: Sequence[Optimizer], step: int) -> None:

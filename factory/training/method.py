@@ -1,7 +1,7 @@
 """What the training loop needs from a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.optim import Optimizer
+
+from factory.sample import Sample
 
 # Tensors, also inside lists and dicts, reach the device before a phase sees them. A phase may add
 # entries for the phases after it in the same step.
@@ -50,3 +52,7 @@ class Method(nn.Module, ABC):
     @abstractmethod
     def finish(self, rng: np.random.Generator) -> nn.Module:
         """The fitted model, after the last step."""
+
+
+# By preset. Each takes its settings, and the source's and the target's frames.
+Methods = dict[str, Callable[[Any, Sequence[Sample], Sequence[Sample]], Method]]

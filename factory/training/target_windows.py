@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.labels.model import BACKGROUND, VOID
+from factory.levels import gray_levels
 from factory.sample import Sample
-from factory.small_targets.levels import gray_levels
 
 Window = tuple[NDArray[np.float32], NDArray[np.float32]]
 MAX_ZOOM, MAX_STRETCH, MAX_GAIN = 1.5, 1.25, 1.4  # each way

@@ -1,13 +1,12 @@
 """What the pipeline needs from a translator."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from torch import Tensor, nn
 
 from factory.sample import Sample
-from factory.training.method import Method
 
 # (styles, shrink) -> uint8 gray images, styles x (height // shrink) x (width // shrink).
 # An image depends on its own style vector alone, never on the others in the batch.
@@ -35,6 +34,4 @@ class Maker(nn.Module, ABC):
         """From 1 to `count` samples. They depend on `seed` and `sample` alone; see `seeds.generator`."""
 
 
-# By preset. A translator is built from its settings, and a method also from the source's and target's frames.
-Translators = dict[str, Callable[[Any], Translator | Maker]]
-Methods = dict[str, Callable[[Any, Sequence[Sample], Sequence[Sample]], Method]]
+Translators = dict[str, Callable[[Any], Translator | Maker]]  # by preset; each takes its settings

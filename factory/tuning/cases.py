@@ -1,8 +1,7 @@
 """The named cases of a search, each a recipe of its own."""
 
 from factory.errors import InputError
-from factory.pipeline.assembly import resolved
-from factory.recipe import build_recipe
+from factory.recipe import build_recipe, resolved
 from factory.settings.recipe import Recipe
 
 CASE = "case"  # the one key of such a search's points

@@ -12,7 +12,6 @@ from factory.detectors.frames import gray_frame
 from factory.errors import Reject
 from factory.evaluation.real import RealFrames
 from factory.labels.model import Category
-from factory.pipeline.fitting import learns
 from factory.plugins import Plugin
 from factory.sample import Sample
 from factory.settings.detector import DetectorSettings, resolve, with_defaults
@@ -117,12 +116,12 @@ class Trial:
     def _translated(
         self, recipe: Recipe, device: str, folder: Location | None = None, share: float = 1.0
     ) -> Iterator[Sample]:
+        from factory.presets import build_method, load_translator
         from factory.stages.synthesise import Synthesiser
         from factory.training.loop import fit
-        from factory.translators.presets import build_method, load_translator
 
         settings = recipe.translator
-        if learns(settings, has_target=self.target is not None):
+        if settings.learns(has_target=self.target is not None):
             method = partial(build_method, settings, self.source, self.target or ())
             translator = fit(method, seed=recipe.seed, device=device, folder=folder, share=share)
         else:

@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from factory.errors import Reject
 from factory.isolation import guarded
-from factory.release.index import OUTCOMES, RETRY, Index, reject_stamp
-from factory.release.plan import Unit
 from factory.release.rows import RowEncoder
 from factory.release.shards import Row, ShardWriter, count_rows
 from factory.sample import Sample
 from factory.sources.reader import MISSING, Fetched, Reader
 from factory.tally import Tally
+from factory.units.index import OUTCOMES, RETRY, Index, reject_stamp
+from factory.units.plan import Unit
 
 # A source sample's variants, each with the values of its row's further columns.
 Producer = Callable[[Sample], Iterable[tuple[Sample, Row]]]

@@ -24,7 +24,7 @@ def load_translator(
 ) -> Translator | Maker | Control:
     if settings.preset in CONTROLS:
         return Control(inverted=settings.preset == "inverted")
-    from factory.training.checkpoint import load_tensors
+    from factory.models.tensors import load_tensors
 
     translator = _tables(settings).TRANSLATORS[settings.preset](settings)
     if weights is not None:
@@ -44,4 +44,4 @@ def build_method(settings: TranslatorSettings, source: Sequence[Sample], target:
 def _tables(settings: TranslatorSettings) -> ModuleType:
     """A preset is listed in the package of the first kind of source that it reads."""
     kind = settings.reads[0]
-    return import_module("factory.translators.of_images" if kind == "images" else f"factory.{kind}.presets")
+    return import_module("factory.training.presets" if kind == "images" else f"factory.{kind}.presets")

@@ -6,15 +6,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from factory.errors import InputError, Reject
+from factory.inputs.source import Source, open_source
 from factory.release.manifest import Release
-from factory.release.plan import identify
 from factory.seeds import digest, evenly
 from factory.settings.data import ClassSettings, InputSettings
 from factory.settings.recipe import Recipe
-from factory.sources import Source, open_source
 from factory.sources.frames import Frames
 from factory.sources.reader import FALSE_COLOUR
 from factory.storage import locate
+from factory.units.plan import identify
 
 PROBED_FRAMES = 8
 

@@ -2,8 +2,9 @@
 
 from factory.training.cyclegan import CycleGanMethod, SsimCycleGanMethod
 from factory.training.fast import FastMethod
+from factory.training.method import Methods
 from factory.training.munit import EdgeMunitMethod, UnitMethod
-from factory.translators.base import Methods, Translators
+from factory.translators.base import Translators
 from factory.translators.fast import Fast
 from factory.translators.gan import CycleGan, EdgeMunit, SsimCycleGan, Unit
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from factory.errors import BusyError
-from factory.release.card import data_card
+from factory.output.card import data_card
 from factory.release.manifest import LATEST, MANIFEST, Manifest, Release, latest_release, now
 from factory.storage import Claim, Location
 

@@ -13,10 +13,10 @@ from factory.exports.base import Part
 from factory.labels.idmaps import present_ids
 from factory.labels.model import BACKGROUND, VOID
 from factory.labels.panoptic import segment_extents
+from factory.output.sharing import each_part
 from factory.release.manifest import Manifest, Release, Shard
 from factory.release.rows import decode_row
 from factory.release.shards import Row, read_rows
-from factory.release.sharing import each_part
 from factory.release.tables import read_table
 
 

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from factory.errors import InputError
-from factory.release.index import RETRY, reject_stamp
 from factory.release.tables import Packed
 from factory.sources.listing import FRAME, VARIANT
 from factory.storage import Location
+from factory.units.index import RETRY, reject_stamp
 
 # A lossless row is a few times its JPEG source, so shards stay well under the readers' 500 MB.
 SOURCE_BYTES_PER_SHARD = 64 << 20  # counted once per variant

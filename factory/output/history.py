@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
 
+from factory.output.publish import NUMBERS
 from factory.release.manifest import Release, latest_release, named_release
-from factory.release.publish import NUMBERS
 from factory.storage import Location
 
 PINS = ".pins"

@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from factory.errors import InputError
+from factory.inputs.kinds import index_input
 from factory.labels.model import BACKGROUND, VOID, Category
 from factory.settings.data import ClassSettings, InputSettings, SourceSettings
 from factory.sources.classes import ClassTable, build_class_table
 from factory.sources.credits import read_documents
-from factory.sources.indexing import index_input
 from factory.sources.items import SCHEMA, item_batches
 from factory.sources.layout import Index
 from factory.sources.reader import Reader, SplitReader, digest

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import yaml
 
-from factory.evaluation.scores import score_table
 from factory.exports.coco import CocoExport
-from factory.release import snippets
+from factory.output import snippets
 from factory.release.manifest import Manifest, Release
 from factory.release.schema import MODEL_LABELLED
+from factory.release.scores import score_table
 
 COLUMNS = """\
 | column | content |
