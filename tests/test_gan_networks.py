@@ -6,6 +6,7 @@ from torch import nn
 
 from benchmarks.baseline import Baseline
 from benchmarks.cyclegan_baseline import plain_generator
+from benchmarks.munit_baseline import PlainMunitTraining
 from factory.imaging import decode_image, encode_png
 from factory.models import mixed_precision
 from factory.models.blocks import normalise
@@ -18,6 +19,7 @@ from factory.sample import Sample
 from factory.settings.gan import EdgeMunitSettings
 from factory.settings.selection import SelectSettings, StyleSettings
 from factory.stages.translate import draw_styles, translate
+from factory.training.munit import EdgeMunitMethod
 from factory.translators.gan import EdgeMunit
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -119,10 +121,33 @@ def test_normalise_matches_torch(per_channel, batch):
 @pytest.mark.parametrize(("styles", "height", "width"), [(1, 8, 8), (1, 20, 36), (3, 36, 12)])
 @torch.no_grad()
 def test_the_rearranged_decoder_is_exact_up_to_the_rim(styles, height, width):
-    decoder, vectors = perturbed(Decoder(4, 2, 8)), torch.randn(styles, 8)
+    decoder, vectors = perturbed(Decoder(4, 4, 8)), torch.randn(styles, 8)
     content = ContentEncoder(4, 1)(torch.randn(1, 3, height, width))
     images = ContentDecoder(decoder, content, torch.float32)(vectors)
-    torch.testing.assert_close(images, decoder(content.repeat(styles, 1, 1, 1), vectors), atol=1e-4, rtol=0)
+    plain = Baseline(nn.ModuleDict({"encoder": ContentEncoder(4, 1), "decoder": decoder}).state_dict())
+    expected = torch.cat([plain._decode(content, vector) for vector in vectors])
+    torch.testing.assert_close(images, expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(decoder(content.repeat(styles, 1, 1, 1), vectors), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("bfloat16", "tolerance"), [(False, 1e-3), (True, 0.3)])
+def test_edge_munit_has_the_loss_and_gradients_of_the_published_step(bfloat16, tolerance, monkeypatch):
+    monkeypatch.setattr(mixed_precision, "has_bfloat16", lambda device: bfloat16)
+    frames = [Sample("scene", photograph(64, 80))]
+    method = perturbed(EdgeMunitMethod(EdgeMunitSettings(width=8), frames, frames))
+    plain, batch = PlainMunitTraining(method), method.batch(0, np.random.default_rng(0))
+
+    def loss_and_gradient(measure, weights):
+        torch.manual_seed(0)
+        loss = measure()
+        return loss.item(), torch.cat([each.flatten() for each in torch.autograd.grad(loss, weights)])
+
+    loss, gradient = loss_and_gradient(
+        lambda: sum(method.generator_losses(batch).values()), list(method.generators.parameters())
+    )
+    expected, reference = loss_and_gradient(lambda: plain.generator_loss(batch["real"])[0], plain.generators)
+    assert loss == pytest.approx(expected, rel=tolerance / 100)
+    assert (gradient - reference).norm() < tolerance * reference.norm()
 
 
 @pytest.mark.parametrize("device", DEVICES)

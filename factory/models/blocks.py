@@ -41,8 +41,10 @@ def mirrored_conv(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn
 def normalise(features: Tensor, scale: Tensor, shift: Tensor, *, per_channel: bool) -> Tensor:
     """Standardise each image, as a whole or by channel, then apply an (N x) C `scale` and `shift`."""
     if features.is_cpu and len(features) == 1:
-        groups = features.shape[1] if per_channel else 1
-        return F.group_norm(features, groups, scale.flatten(), shift.flatten(), EPSILON)
+        scale, shift = scale.flatten(), shift.flatten()
+        if per_channel and features.requires_grad:  # see `instance_norm`
+            return F.batch_norm(features, None, None, scale, shift, training=True)
+        return F.group_norm(features, features.shape[1] if per_channel else 1, scale, shift, EPSILON)
     # `group_norm` takes no scale per image, and on a GPU it sums a whole group in one thread block.
     deviation, mean = torch.std_mean(
         features, (2, 3) if per_channel else (1, 2, 3), correction=0, keepdim=True

@@ -26,10 +26,10 @@ def patchgan_critic(width: int) -> nn.Sequential:
 
 
 def munit_critic(width: int) -> nn.Sequential:
-    layers = nn.Sequential()
+    layers = _MixedCritic()
     for inputs, outputs in pairwise((3, width, 2 * width, 4 * width, 8 * width)):
         layers.extend([mirrored_conv(inputs, outputs, 4, 2), nn.LeakyReLU(SLOPE)])
-    return layers.append(nn.Conv2d(8 * width, 1, 1))
+    return layers.append(Conv(8 * width, 1, 1))
 
 
 # The shortest image side that leaves each critic a score.

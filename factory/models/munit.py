@@ -5,6 +5,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 
 from factory.models.blocks import LayerNorm, ResidualBlock, initialise, mirrored_conv, with_norm
+from factory.models.mixed_precision import quickest_form
+from factory.models.rearranged import BlockwiseConv, EnlargingConv
 
 
 class ContentEncoder(nn.Sequential):
@@ -25,6 +27,13 @@ class StyleEncoder(nn.Sequential):
             self.extend([mirrored_conv(inputs * width, outputs * width, 4, 2), nn.ReLU()])
         self.extend([nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4 * width, style_size)])
         initialise(self, nn.init.kaiming_normal_)
+
+    def forward(self, images: Tensor) -> Tensor:
+        *layers, linear = self
+        features = quickest_form(images)
+        for layer in layers:
+            features = layer(features)
+        return linear(features.float())
 
 
 class StyleMlp(nn.Sequential):
@@ -53,7 +62,7 @@ class Enlarge(nn.Module):
         self.norm = LayerNorm(channels // 2)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.norm(self.conv(nn.functional.interpolate(features, scale_factor=2))).relu()
+        return self.norm(EnlargingConv(self.conv, features.dtype)(features)).relu_()
 
 
 class Decoder(nn.Module):
@@ -71,4 +80,4 @@ class Decoder(nn.Module):
     def forward(self, content: Tensor, styles: Tensor | None = None) -> Tensor:
         for block, modulation in zip(self.blocks, self.modulations(styles), strict=True):
             content = block(content, modulation)
-        return self.output(self.enlarge(content)).tanh()
+        return BlockwiseConv(self.output, content.dtype)(self.enlarge(content)).float().tanh()

@@ -10,6 +10,7 @@ from torch.nn.functional import l1_loss
 
 from factory.losses.edge import edge_loss
 from factory.models.discriminator import munit_critic
+from factory.models.mixed_precision import quickest_form
 from factory.models.munit import ContentEncoder, Decoder, StyleEncoder
 from factory.sample import Sample
 from factory.settings.gan import EdgeMunitSettings, UnitSettings
@@ -24,6 +25,10 @@ class _Autoencoder(nn.Module):
         self.decode = Decoder(width, blocks, style_size)
         if style_size:
             self.style = StyleEncoder(width, style_size)
+
+    def encode(self, images: Tensor) -> Tensor:
+        """The first norm cancels the mean, which in 16 bits would round away a dark frame's detail."""
+        return self.content(quickest_form(images - images.detach().mean((2, 3), keepdim=True)))
 
 
 class _AutoencoderMethod(AdversarialMethod):
@@ -49,15 +54,15 @@ class _AutoencoderMethod(AdversarialMethod):
 class EdgeMunitMethod(_AutoencoderMethod):
     def translate(self, images: Tensor, home: int, away: int) -> Translation:
         own, other = self.autoencoders[home], self.autoencoders[away]
-        content, style = own.content(images), own.style(images)
+        content, style = own.encode(images), own.style(images)
         rebuilt = own.decode(content, style)
         drawn_style = torch.randn_like(style)
         fake = other.decode(content, drawn_style)
-        fake_content = other.content(fake)
+        fake_content = other.encode(fake)
         return fake, {
             "image": l1_loss(rebuilt, images),
             "edge": edge_loss(rebuilt, images),
-            "content": l1_loss(fake_content, content),
+            "content": l1_loss(fake_content.float(), content.float()),
             "style": l1_loss(other.style(fake), drawn_style),
             "cycle": l1_loss(own.decode(fake_content, style), images),
         }
@@ -72,15 +77,15 @@ class EdgeMunitMethod(_AutoencoderMethod):
 class UnitMethod(_AutoencoderMethod):
     def translate(self, images: Tensor, home: int, away: int) -> Translation:
         own, other = self.autoencoders[home], self.autoencoders[away]
-        code = own.content(images)
+        code = own.encode(images)
         noisy = code + torch.randn_like(code)
         fake = other.decode(noisy)
-        fake_code = other.content(fake)
+        fake_code = other.encode(fake)
         return fake, {
             "image": l1_loss(own.decode(noisy), images),
-            "code": code.square().mean(),
+            "code": code.float().square().mean(),
             "cycle": l1_loss(own.decode(fake_code + torch.randn_like(fake_code)), images),
-            "cycle_code": fake_code.square().mean(),
+            "cycle_code": fake_code.float().square().mean(),
         }
 
     def finish(self, rng: np.random.Generator) -> Unit:

@@ -1,0 +1,74 @@
+"""Convolutions with mirrored margins, computed in a cheaper order. Gradients reach the plain weights."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from factory.models.pixels import STRIDE
+
+
+class EnlargingConv:
+    """Repeating each pixel 2x2, then a 5x5 convolution, as four 3x3 convolutions of the small image."""
+
+    def __init__(self, conv: nn.Conv2d, dtype: torch.dtype) -> None:
+        # reads[phase, tap, pixel]: whether that tap of an even or odd output reads that small pixel.
+        steps = torch.arange(5, device=conv.weight.device)
+        reads = F.one_hot((steps[:2, None] + steps) // 2, 3).float()
+        phases = torch.einsum("ocij,piy,qjx->pqocyx", conv.weight, reads, reads)
+        self.phases = packed(phases.flatten(0, 2), dtype)
+        self.weight = packed(conv.weight, dtype)
+        self.bias = conv.get_parameter("bias").to(dtype)
+
+    def __call__(self, small: Tensor) -> Tensor:
+        large = _interleave(F.conv2d(small, self.phases, self.bias.repeat(4), padding=1), 2)
+        # The mirrored margin is not made of 2x2 blocks, so the rim is computed the long way.
+        rows, columns = (_mirrored_sources(side, small.device) for side in small.shape[2:])
+        large[:, :, :2], large[:, :, -2:] = self._rims(small, _ends(rows)[:, :, None], columns)
+        large[..., :2], large[..., -2:] = self._rims(small, rows[:, None], _ends(columns)[:, None])
+        return large
+
+    def _rims(self, small: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+        strips = small.permute(0, 2, 3, 1)[:, rows, columns].flatten(0, 1).permute(0, 3, 1, 2)
+        rims = F.conv2d(strips, self.weight, self.bias)
+        return rims[0::2], rims[1::2]
+
+
+class BlockwiseConv:
+    """A convolution to three channels, which would leave most vector lanes idle, 4x4 pixels at a time."""
+
+    def __init__(self, conv: nn.Conv2d, dtype: torch.dtype) -> None:
+        last = STRIDE - 1
+        shifted = [
+            F.pad(conv.weight, (x, last - x, y, last - y)) for y in range(STRIDE) for x in range(STRIDE)
+        ]
+        self.weight = packed(torch.cat(shifted), dtype)
+        self.bias = conv.get_parameter("bias").repeat(STRIDE**2).to(dtype)
+        self.margin = conv.kernel_size[0] // 2
+
+    def __call__(self, features: Tensor) -> Tensor:
+        return _interleave(F.conv2d(mirror(features, self.margin), self.weight, self.bias, STRIDE), STRIDE)
+
+
+def packed(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    return tensor.to(dtype, memory_format=torch.channels_last)
+
+
+def mirror(features: Tensor, margin: int) -> Tensor:
+    return F.pad(features, [margin] * 4, mode="reflect")
+
+
+def _mirrored_sources(side: int, device: torch.device) -> Tensor:
+    """Along one axis, the small pixel behind each pixel of the doubled image and its margin of two."""
+    last = 2 * side - 1
+    return (last - (last - torch.arange(-2, last + 3, device=device).abs()).abs()) // 2
+
+
+def _ends(sources: Tensor) -> Tensor:
+    """What the two outermost outputs read, on either side."""
+    return torch.stack([sources[:6], sources[-6:]])
+
+
+def _interleave(phases: Tensor, factor: int) -> Tensor:
+    """A pixel shuffle from channels ordered (row, column, channel), which moves whole runs of memory."""
+    blocks = phases.permute(0, 2, 3, 1).unflatten(3, (factor, factor, -1)).transpose(2, 3)
+    return blocks.flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
