@@ -34,16 +34,17 @@ class RealFrames:
     categories: tuple[Category, ...]
     kinds: frozenset[str]
     listed_names: frozenset[str]
+    colour: bool  # whether the release's sensor sees it
 
     @property
     def key(self) -> str:
         return digest(self.feed.key, [category.id for category in self.categories])
 
     def read_prints(self) -> "Prints":
-        """Reads every frame; refuses colour ones, and a set with nothing to score."""
+        """Reads every frame; refuses colour ones of a gray sensor, and a set with nothing to score."""
         names, thumbnails, labelled = [], [], False
         for frame in self.feed:
-            if is_colour(frame.image):
+            if not self.colour and is_colour(frame.image):
                 raise InputError(
                     f"{self.role}.path: {frame.source_id} is a colour photograph or in false colour; "
                     f"give the thermal camera's gray frames (see {self.role}.images)"
@@ -80,9 +81,8 @@ def open_real(recipe: Recipe, role: str, categories: Sequence[Category]) -> Real
     filtered = replace(opened, classes=tuple(category.name for category in shared))
     source = open_source(filtered, recipe.classes, role=role, known=categories)
     feed = source_feed(f"{role}.path", source.reader, split_or_all(source, SPLITS[role]))
-    return RealFrames(
-        role, feed, tuple(by_id[category.id] for category in shared), source.kinds, source.listed_names
-    )
+    scored = tuple(by_id[category.id] for category in shared)
+    return RealFrames(role, feed, scored, source.kinds, source.listed_names, recipe.source.colour_target)
 
 
 @dataclass(frozen=True)
