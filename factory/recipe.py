@@ -64,6 +64,8 @@ def build_recipe(sections: Mapping[str, Any], overrides: Sequence[str] = ()) -> 
         {key: values.pop(key) for key in list(values) if key.startswith(section)}
         for section in ("source.", "translator.")
     )
+    side_files = _chosen("source.kind", KINDS, source).side_files()
+    source |= {f"source.{key}": str(locate(path)) for key, path in side_files.items()}  # for the workers
     recipe = dataclasses.replace(
         _build(Recipe, values),
         source=_chosen("source.kind", KINDS, source),

@@ -37,6 +37,7 @@ def input_paths(recipe: Recipe) -> dict[str, Location]:
         for role, settings in recipe.inputs().items()
         for name, path in (("path", settings.path), ("images", settings.images))
     }
+    paths |= {f"source.{key}": path for key, path in recipe.source.side_files().items()}
     paths["translator.weights"] = recipe.translator.weights
     paths["detector.backbone_weights"] = recipe.detector.backbone_weights
     return {key: locate(path) for key, path in paths.items() if path}

@@ -10,9 +10,13 @@ from rasterio.control import GroundControlPoint
 from rasterio.transform import AffineTransformer, GCPTransformer
 
 from factory.errors import FactoryError, InputError, Reject
+from factory.evaluation.real import open_real
 from factory.imaging import decode_image
 from factory.inputs import open_source
+from factory.inputs.roles import open_inputs
 from factory.labels.geometry import crop, flip, resize
+from factory.pipeline.fitting import find_translator
+from factory.recipe import load_recipe
 from factory.sample import Sample
 from factory.sar.optical import index_optical
 from factory.sar.pairs import Pairs
@@ -229,6 +233,33 @@ def test_pairs_follow_tiling_and_must_match(tmp_path):
         Pairs(cut, [Sample("b.png", optical.image)])
     with pytest.raises(InputError, match=r"300x160 but a\.png is 300x150"):
         Pairs(cut, [Sample("a.png", optical.image[:150])])[0]
+
+
+@pytest.mark.parametrize("preset", ["sar_fast", "ms_cyclegan"])
+def test_names_that_do_not_pair_stop_a_run_before_it_fits(tmp_path, preset):
+    write_scene(tmp_path / "sar/a.tif", backscatter(32, 32))
+    write_scene(tmp_path / "optical/b.tif", backscatter(32, 32))
+    paths = f"source.path={tmp_path / 'sar'}", f"target.path={tmp_path / 'optical'}"
+    recipe = load_recipe("sar_to_optical", [*paths, f"translator.preset={preset}", "translator.paired=true"])
+    with pytest.raises(InputError, match="no image of their name"):
+        find_translator(recipe, *open_inputs(recipe, None), locate(tmp_path / "work"))
+
+
+def test_held_out_frames_of_a_colourised_release_may_be_in_colour(tmp_path):
+    colours = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    Image.fromarray(colours).save(tmp_path / "a.png")
+    box = "<xmin>2</xmin><ymin>2</ymin><xmax>9</xmax><ymax>9</ymax>"
+    (tmp_path / "a.xml").write_text(
+        f"<annotation><object><name>ship</name><bndbox>{box}</bndbox></object></annotation>"
+    )
+    ships = open_source(InputSettings(path=str(tmp_path)), ClassSettings()).categories
+    optical, thermal = (
+        open_real(load_recipe(name, [f"test.path={tmp_path}"]), "test", ships)
+        for name in ("sar_to_optical", "rgb_to_thermal")
+    )
+    assert optical.read_prints().names == ["a.png"]
+    with pytest.raises(InputError, match="colour photograph"):
+        thermal.read_prints()
 
 
 def test_a_scene_is_read_from_s3_and_a_failing_store_is_no_reject(tmp_path, store, bucket):

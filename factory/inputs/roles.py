@@ -87,10 +87,9 @@ def training_frames(
     )
 
 
-def camera(recipe: Recipe) -> str:
-    """Tells one target from another, but not one from itself with other frames."""
-    target = recipe.target
-    return digest([path and str(locate(path)) for path in (target.path, target.images)], target.include)
+def camera(section: InputSettings) -> str:
+    """Tells one input from another, but not one from itself with other frames."""
+    return digest([path and str(locate(path)) for path in (section.path, section.images)], section.include)
 
 
 def fingerprint(table: pa.Table, *columns: str) -> str:

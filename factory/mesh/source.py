@@ -56,6 +56,8 @@ PLAIN_AREA, MOST_CROWDING = 1400.0, 2.0  # the square metres of a view that gets
 def index_source(settings: MeshSource, role: str, *, labelled: bool) -> dict[str, Index]:
     """A path without meshes holds ready-made renders."""
     folder, names = find_meshes(locate(str(settings.path)))
+    own = [locate(path) for path in settings.props.meshes.values()]  # which may lie among the scenes
+    names = [name for name in names if not any(path.holds(folder / name) for path in own)] or names
     if settings.format or not names:
         return index_layout(settings, role, labelled=labelled)
     if settings.camera.poses and len(names) > 1:

@@ -14,7 +14,6 @@ from factory.inputs.roles import camera, refuse_false_colour, training_frames
 from factory.isolation import sandboxed
 from factory.plugins import Plugin
 from factory.sample import Sample
-from factory.sar.pairs import Pairs
 from factory.seeds import digest
 from factory.settings.presets import PRESETS
 from factory.settings.recipe import Recipe
@@ -53,7 +52,8 @@ class Model:
 
 def own_settings(settings: TranslatorSettings) -> dict[str, Any]:
     """The keys that describe a translator, without those that say where it comes from."""
-    return {name: value for name, value in asdict(settings).items() if name not in ("weights", "refit")}
+    origins = ("weights", "refit", "backbone_weights")
+    return {name: value for name, value in asdict(settings).items() if name not in origins}
 
 
 def fitted_settings(settings: TranslatorSettings) -> dict[str, Any]:
@@ -89,20 +89,39 @@ def find_translator(recipe: Recipe, source: Source, target: Source | None, work:
     return fit
 
 
+def fit_key(recipe: Recipe) -> str:
+    """Covers all that makes a kept fit wrong, which new frames alone do not. A file counts by its content."""
+    source, translator = recipe.source, recipe.translator
+    files = source.side_files()
+    further = [
+        _content(f"source.{key}", files[key]) if key in files else getattr(source, key)
+        for key in source.fit_keys
+    ]
+    if translator.learns_from == "source":  # another folder is then another sensor, or another site
+        further.append(camera(source))
+    if backbone := getattr(translator, "backbone_weights", None):
+        further.append(_content("translator.backbone_weights", backbone))
+    scale = recipe.geometry.short_side, recipe.geometry.size
+    return digest(
+        versions.FITS, fitted_settings(translator), recipe.seed, scale, camera(recipe.target), *further
+    )
+
+
+def _content(key: str, path: str) -> str:
+    if not (file := locate(path)).is_file():
+        raise InputError(f"{key}: there is no file {file}; correct the path")
+    return file.recorded_sha256()
+
+
 class Fit:
-    """A fit is kept until its settings or `target.path` change, since a new one changes every row."""
+    """A fit is kept until its key changes, since a new one changes every row."""
 
     def __init__(self, recipe: Recipe, source: Source, target: Source | None, work: Location) -> None:
         self.recipe, self.work = recipe, work
-        scale = recipe.geometry.short_side, recipe.geometry.size
-        reading = [getattr(recipe.source, name) for name in recipe.source.fit_keys]
-        key = digest(
-            versions.FITS, fitted_settings(recipe.translator), recipe.seed, scale, camera(recipe), *reading
-        )
-        self.folder = work / f"fits/{key}"
+        self.folder = work / f"fits/{fit_key(recipe)}"
         frames, self.data = training_frames(recipe, source, target)
-        if getattr(recipe.translator, "paired", False) and self.ready() is None:
-            Pairs(frames["source"], frames["target"])  # refuses names that do not match
+        if target and self.ready() is None:
+            recipe.translator.check_names(frames["source"].names, frames["target"].names)
         self.job = TranslatorJob(recipe, frames["source"], frames.get("target", ()), self.folder / "fitting")
 
     def ready(self) -> Model | None:

@@ -71,7 +71,7 @@ class Labelling:
         self.folders = [job.folder for job in jobs]
 
         frames = Frames(source.reader, training_items(recipe, source)), Frames(target.reader, self.items)
-        teachers = Teachers.of(jobs, camera(recipe))
+        teachers = Teachers.of(jobs, camera(recipe.target))
         if not teachers.thresholds.is_file():
             session.map(
                 "Calibrating the labeller", teachers.calibrator, [frames], len(self.items), Gpu.IF_PRESENT

@@ -1,7 +1,5 @@
 """Registered SAR and optical images, matched by name."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,9 +8,7 @@ from numpy.typing import NDArray
 from factory.errors import InputError
 from factory.sample import Sample
 from factory.sar.tiling import TILE, VALID
-
-_ENDING = re.compile(r"\.\w+(#y\d+x\d+)?$")
-_REMEDY = "or set translator.paired=false"
+from factory.settings.pairing import REMEDY, partners
 
 
 class Pairs:
@@ -23,18 +19,7 @@ class Pairs:
 
     def __init__(self, source: Sequence[Sample], target: Sequence[Sample]) -> None:
         self._source, self._target, self._names = source, target, _names(target)
-        stems = [_stem(name) for name in self._names]
-        self._partners = {stem: index for index, stem in enumerate(stems)}
-        if len(self._partners) < len(stems):
-            twin = Counter(stems).most_common(1)[0][0]
-            raise InputError(
-                f"translator.paired: several target images are named {twin}; leave one, {_REMEDY}"
-            )
-        if lonely := [name for name in _names(source) if _stem(name) not in self._partners]:
-            raise InputError(
-                f"translator.paired: {len(lonely)} of {len(source)} source images, such as {lonely[0]}, have "
-                f"no image of their name in target.path; name each pair alike but for the suffix, {_REMEDY}"
-            )
+        self._partners = partners(_names(source), self._names)
 
     def __len__(self) -> int:
         return len(self._source)
@@ -43,10 +28,10 @@ class Pairs:
         start = range(len(self))[index]
         for step in range(len(self)):
             radar = self._source[(start + step) % len(self)]
-            partner = self._partners[_stem(radar.source_id)]
+            partner = self._partners[radar.source_id]
             if (optical := self._target[partner]).source_id == self._names[partner]:
                 return radar.image, _registered(radar, optical)
-        raise InputError(f"translator.paired: no pair has two readable images; repair them, {_REMEDY}")
+        raise InputError(f"translator.paired: no pair has two readable images; repair them, {REMEDY}")
 
 
 def _registered(radar: Sample, optical: Sample) -> NDArray[np.uint8]:
@@ -54,13 +39,13 @@ def _registered(radar: Sample, optical: Sample) -> NDArray[np.uint8]:
     if (tile := radar.facts.get(TILE)) and not tile.is_whole:
         if size != (tile.height, tile.width):
             raise InputError(
-                f"translator.paired: {tile.scene} is tiled; remove the `geometry` keys, {_REMEDY}"
+                f"translator.paired: {tile.scene} is tiled; remove the `geometry` keys, {REMEDY}"
             )
         image, size = image[tile.in_scene], (tile.scene_height, tile.scene_width)
     if optical.image.shape[:2] != size:
         raise InputError(
             f"translator.paired: {radar.source_id} is {size[1]}x{size[0]} but {optical.source_id} is "
-            f"{optical.image.shape[1]}x{optical.image.shape[0]}; resample both to one grid, {_REMEDY}"
+            f"{optical.image.shape[1]}x{optical.image.shape[0]}; resample both to one grid, {REMEDY}"
         )
     if (valid := radar.facts.get(VALID)) is not None:
         image = image.copy()
@@ -71,7 +56,3 @@ def _registered(radar: Sample, optical: Sample) -> NDArray[np.uint8]:
 def _names(frames: Sequence[Sample]) -> list[str]:
     """A source's frames know theirs without being read."""
     return frames.names() if hasattr(frames, "names") else [frame.source_id for frame in frames]
-
-
-def _stem(name: str) -> str:
-    return _ENDING.sub("", name)

@@ -61,6 +61,10 @@ class SourceSettings(InputSettings):
     drop_empty: bool = key(False, "Reject the images that show no kept class.")
     allow_shrink: bool = key(False, "Publish even if more than 5% of the images have vanished.")
 
+    def side_files(self) -> dict[str, str]:
+        """The files and folders that it reads besides `path` and `images`, by key."""
+        return {}
+
 
 @dataclass(frozen=True, kw_only=True)
 class TargetSettings(InputSettings):

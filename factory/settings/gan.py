@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from factory.settings.fields import key
+from factory.settings.pairing import PairableSettings
 from factory.settings.translator import TranslatorSettings
 
 STEPS = "How many batches to train on."
@@ -112,14 +113,11 @@ class MsCycleGanLoss:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MsCycleGanSettings(GanSettings):
-    reads = ("sar",)
-
+class MsCycleGanSettings(PairableSettings, GanSettings):
     preset: str = key("ms_cyclegan", "CycleGAN with multi-scale discriminators (Ku and Chun, 2018).")
     steps: int = key(200_000, f"{STEPS} The learning rate falls to zero over their last 55%.", ge=1)
     blocks: int = key(6, BLOCKS, ge=1)
     crop: tuple[int, int] = key((256, 256), CROP)
     rate: float = key(2e-4, RATE, gt=0)
     scales: int = key(3, f"{SCALES} 1 is the single-scale baseline.", ge=1)
-    paired: bool = key(False, "Whether `source` and `target` images of one name are registered pairs.")
     loss: MsCycleGanLoss = key(MsCycleGanLoss, LOSS)

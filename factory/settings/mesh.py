@@ -50,6 +50,7 @@ class MeshSource(SourceSettings):
         "{rows} images, made by the `{preset}` translator from {items} views of 3D scenes, "
         "which also give the labels. Gray levels are plausible, not measured."
     )
+    fit_keys: ClassVar[tuple[str, ...]] = ("up", "unit", "materials")
 
     kind: str = "mesh"
     up: Axis | None = key(None, "The axis that points up, where it cannot be told.")
@@ -69,6 +70,10 @@ class MeshSource(SourceSettings):
             raise ValueError("`unit` must be a positive number of metres")
         if not all(0 <= hour <= 24 for hour in self.hours):
             raise ValueError("both values of `hours` must be from 0 to 24")
+
+    def side_files(self) -> dict[str, str]:
+        props = {f"props.meshes.{name}": path for name, path in self.props.meshes.items()}
+        return props | ({"camera.poses": self.camera.poses} if self.camera.poses else {})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,6 +43,9 @@ class RadarSource(SourceSettings):
                 "`drop_empty` needs labelled frames, and these get their labels later; remove it"
             )
 
+    def side_files(self) -> dict[str, str]:
+        return {"land": self.land} if self.land else {}
+
 
 @dataclass(frozen=True, kw_only=True)
 class RestorerSettings(TranslatorSettings):

@@ -6,6 +6,7 @@ from typing import Literal
 from factory.settings.data import SourceSettings
 from factory.settings.fields import key
 from factory.settings.gan import MsCycleGanSettings
+from factory.settings.pairing import PairableSettings
 from factory.settings.translator import TranslatorSettings
 
 MARGIN = 128  # read around each tile, and the step of the lattice that tiles lie on
@@ -54,12 +55,8 @@ class SarFastLoss:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SarFastSettings(TranslatorSettings):
-    learns_from = "target"
-    reads = ("sar",)
-
+class SarFastSettings(PairableSettings):
     preset: str = key("sar_fast", "A small U-Net, judged on the features of a frozen network.")
-    paired: bool = key(False, "Whether `source` and `target` images of one name are registered pairs.")
     contrast: float = key(
         0.75, "Without `paired`, the share of `target`'s contrast that the guessed colours get.", gt=0, le=1
     )

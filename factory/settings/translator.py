@@ -1,11 +1,13 @@
 """The keys that every translator has."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from factory.settings.fields import key
 
 Learning = Literal["nothing", "target_if_any", "target", "source"]
+Names = Callable[[], list[str]]  # of an input's frames, which may be too many to list without need
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,9 @@ class TranslatorSettings:
     def idle_keys(self) -> tuple[str, ...]:
         """Those that its other keys leave without effect, and which a search passes over."""
         return ()
+
+    def check_names(self, source: Names, target: Names) -> None:
+        """Raise if the frames' names already show that a fit would fail."""
 
     def learns(self, *, has_target: bool) -> bool:
         return self.learns_from == "source" or (has_target and self.learns_from != "nothing")
