@@ -1,4 +1,4 @@
-"""The user's own functions. Their source travels with the job, so workers need no copy of the file."""
+"""The user's functions and models. Their text travels with the job, so workers need no copy of the file."""
 
 import sys
 from collections.abc import Callable
@@ -10,6 +10,8 @@ from typing import Any
 from factory.errors import InputError
 from factory.seeds import digest
 from factory.settings.finish import PluginSettings
+from factory.settings.recipe import Recipe
+from factory.settings.translator import OwnSettings
 from factory.storage import locate
 
 
@@ -23,7 +25,7 @@ class Plugin:
     def read(cls, key: str, reference: str) -> "Plugin":
         path, _, name = reference.rpartition(":")
         if not (path.endswith(".py") and name.isidentifier()):
-            raise InputError(f"{key}: write `{reference}` as FILE.py:FUNCTION")
+            raise InputError(f"{key}: write `{reference}` as FILE.py:NAME")
         if not (file := locate(path)).is_file():
             raise InputError(f"{key}: {file} is not a file")
         plugin = cls(str(file), name, file.read())
@@ -48,6 +50,19 @@ def _module(file: str, source: bytes) -> ModuleType:
     sys.modules[module.__name__] = module  # where dataclasses look for it
     exec(compile(source, file, "exec"), vars(module))
     return module
+
+
+def read_translator(recipe: Recipe) -> Plugin | None:
+    """A function that paints, or the class of a model that learns."""
+    reference = recipe.plugins.translator
+    plugin = Plugin.read("plugins.translator", reference) if reference else None
+    is_model = plugin is not None and hasattr(plugin.load(), "losses")
+    if is_model != isinstance(recipe.translator, OwnSettings):
+        raise InputError(
+            "translator.preset=own goes with a plugins.translator that names a class with `losses`; "
+            "set both, or neither"
+        )
+    return plugin
 
 
 def read_stages(settings: PluginSettings) -> tuple[Plugin, ...]:

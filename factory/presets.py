@@ -8,9 +8,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from factory.errors import InputError
+from factory.plugins import Plugin
 from factory.sample import Sample
 from factory.settings.presets import CONTROLS
-from factory.settings.translator import TranslatorSettings
+from factory.settings.translator import OwnSettings, TranslatorSettings
 from factory.storage import Location
 from factory.translators.controls import Control
 
@@ -20,13 +21,19 @@ if TYPE_CHECKING:
 
 
 def load_translator(
-    settings: TranslatorSettings, weights: Location | None = None, device: str = "cpu"
+    settings: TranslatorSettings,
+    weights: Location | None = None,
+    device: str = "cpu",
+    plugin: Plugin | None = None,
 ) -> Translator | Maker | Control:
-    if settings.preset in CONTROLS:
+    if settings.preset in CONTROLS and not plugin:
         return Control(inverted=settings.preset == "inverted")
     from factory.models.tensors import load_tensors
+    from factory.translators.own import OwnTranslator, own_model
 
-    translator = _tables(settings).TRANSLATORS[settings.preset](settings)
+    if plugin and not isinstance(settings, OwnSettings):
+        return OwnTranslator(plugin)
+    translator = own_model(plugin) if plugin else _tables(settings).TRANSLATORS[settings.preset](settings)
     if weights is not None:
         try:
             translator.load_state_dict(load_tensors(weights))
@@ -37,7 +44,17 @@ def load_translator(
     return translator.eval().to(device)
 
 
-def build_method(settings: TranslatorSettings, source: Sequence[Sample], target: Sequence[Sample]) -> Method:
+def build_method(
+    settings: TranslatorSettings,
+    source: Sequence[Sample],
+    target: Sequence[Sample],
+    plugin: Plugin | None = None,
+) -> Method:
+    from factory.training.own import OwnMethod
+    from factory.translators.own import own_model
+
+    if plugin and isinstance(settings, OwnSettings):
+        return OwnMethod(own_model(plugin), settings, source, target)
     return _tables(settings).METHODS[settings.preset](settings, source, target)
 
 

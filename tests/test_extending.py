@@ -4,18 +4,22 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from factory import api
 from factory.errors import InputError
 from factory.recipe import shipped_recipes
 from factory.sample import Sample
+from factory.scenes import write_scenes
 from factory.settings.finish import SensorSettings
 from factory.stages.sensor import through_sensor
+from factory.storage import locate
 from tests.releases import latest, manifest, pixels, rows
 from tests.source_files import photo
 
@@ -49,6 +53,39 @@ def test_plugins_paint_and_finish_and_an_edit_makes_the_rows_again(run, scenes, 
     file.write_text(file.read_text().replace(".astype(np.uint8)", ""))
     assert "uint8" in run(*keys, "--dry-run", status=2)["error"]
     assert "cannot be loaded" in run(f"plugins.stages={file}:absent", status=2)["error"]
+
+
+def test_a_model_file_a_stage_and_a_yaml_file_make_a_recipe_that_learns(
+    factory, cluster, scenes, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    example = shutil.copytree(ROOT / "examples/patch_match", Path("examples/patch_match"))
+    write_scenes(locate("real"), 4, seed=1, size=(96, 72), thermal=True)
+    keys = f"source.path={scenes}", "target.path=real/images", "output.path=out", "compute.workers=1"
+    command = partial(factory, "run", example / "recipe.yaml", *keys, "translator.steps=60")
+    done = command()
+
+    def levels(images):
+        return np.quantile(images, np.linspace(0.05, 0.95, 19))
+
+    real, gray = (
+        levels([np.asarray(Image.open(file).convert("L")) for file in folder.glob("images/*")])
+        for folder in (Path("real"), scenes)
+    )
+    made = levels([pixels(row["image"]) for row in rows(done["release"])])
+    assert np.abs(made - real).mean() < np.abs(gray - real).mean() / 4
+    assert "patches" in Path(done["release"], "report.html").read_text()
+
+    def due(*more):
+        plan = command(*more, "--dry-run")["plan"]
+        return plan["fit"], plan["generate"]
+
+    weights = f"translator.weights={done['translator']}"
+    assert due() == due(weights) == (False, 0)
+    with (example / "model.py").open("a") as file:
+        file.write("# edited")
+    assert (due(), due(weights)) == ((True, 6), (False, 6))
+    assert "set both" in factory("run", "defaults", *keys, weights, status=2)["error"]
 
 
 def test_the_api_takes_python_values_and_raises_our_errors(scenes):

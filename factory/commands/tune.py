@@ -15,12 +15,13 @@ from factory.inputs.roles import open_inputs, some_frames, training_frames
 from factory.installation import require_extra
 from factory.pipeline.evaluating import Evaluation
 from factory.pipeline.fitting import find_translator
-from factory.plugins import read_stages
+from factory.plugins import read_stages, read_translator
 from factory.recipe import load_recipe, resolved
 from factory.seeds import digest
 from factory.settings.data import InputSettings
 from factory.settings.detector import resolve
 from factory.settings.recipe import Recipe
+from factory.settings.translator import OwnSettings
 from factory.sources.frames import Frames
 from factory.tuning.cases import CASE, case_recipes
 from factory.tuning.record import Record, Try
@@ -63,12 +64,13 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
         read_stages(settings.plugins),
         cases,
         _compared_with(settings),
+        read_translator(settings),
     )
     compared = trial.compared_with and trial.compared_with.stamps
     data = list(fingerprints.values()), validation and validation[0].key, compared
     start = {key: value_at(settings, key) for key in space}
     with open_session(settings, console, work) as session:
-        record = Record(work / f"searches/{digest(_searched(settings), source.reader.fingerprint, data)}")
+        record = Record(work / f"searches/{digest(_searched(trial), source.reader.fingerprint, data)}")
         if evaluation:
             evaluation.refuse_leaks(session, target)
         if len(record.tries) < wanted:
@@ -98,7 +100,7 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
 def _check(recipe: Recipe) -> None:
     if recipe.translator.weights:
         raise InputError("a search fits its own translators; remove translator.weights")
-    if recipe.plugins.translator:
+    if recipe.plugins.translator and not isinstance(recipe.translator, OwnSettings):
         raise InputError("plugins.translator has no settings to search; remove it")
     if not (recipe.validation.path or recipe.target.path):
         raise InputError("a search needs real frames to aim at; set validation.path, or else target.path")
@@ -129,13 +131,14 @@ def _case_table(cases: Mapping[str, Recipe], record: Record, objective: str) -> 
     return rows
 
 
-def _searched(recipe: Recipe) -> list[object]:
+def _searched(trial: Trial) -> list[object]:
     """All that a trial's result depends on, besides the data. More trials continue the same search."""
+    recipe = trial.recipe
     sections = "seed", "geometry", "translator", "styles", "select", "sensor", "detector"
     return [
         (versions.ROWS, versions.FITS, versions.DETECTORS),
         *(getattr(recipe, name) for name in sections),
-        [stage.hash for stage in read_stages(recipe.plugins)],
+        [plugin.hash for plugin in (*trial.stages, trial.plugin) if plugin],
         recipe.evaluation.seeds,
         replace(recipe.tune, trials=1),
         recipe.tune.compare_with and recipe.realism,

@@ -12,12 +12,12 @@ from factory.errors import InputError
 from factory.inputs import Source
 from factory.inputs.roles import camera, refuse_false_colour, training_frames
 from factory.isolation import sandboxed
-from factory.plugins import Plugin
+from factory.plugins import Plugin, read_translator
 from factory.sample import Sample
 from factory.seeds import digest
 from factory.settings.presets import PRESETS
 from factory.settings.recipe import Recipe
-from factory.settings.translator import TranslatorSettings
+from factory.settings.translator import OwnSettings, TranslatorSettings
 from factory.sources.frames import Frames
 from factory.storage import Location, locate
 from factory.training.history import SNAPSHOTS, History
@@ -37,9 +37,9 @@ class Model:
 
     @cached_property
     def hash(self) -> str:
-        """The weights file's SHA-256, or else a hash of the plugin or the settings."""
+        """The weights file's SHA-256, or else a hash of the plugin and its weights, or of the settings."""
         if self.plugin:
-            return self.plugin.hash
+            return digest(self.plugin.hash, self.weights.sha256()) if self.weights else self.plugin.hash
         return self.weights.sha256() if self.weights else digest(own_settings(self.settings))
 
     def ready(self) -> "Model":
@@ -65,31 +65,31 @@ def gpu_use(settings: TranslatorSettings) -> Gpu:
 
 
 def find_translator(recipe: Recipe, source: Source, target: Source | None, work: Location) -> "Model | Fit":
-    settings = recipe.translator
-    if plugin := recipe.plugins.translator:
-        return Model(settings, plugin=Plugin.read("plugins.translator", plugin))
-    if recipe.source.kind not in settings.reads:
+    settings, plugin = recipe.translator, read_translator(recipe)
+    if plugin and not isinstance(settings, OwnSettings):
+        return Model(settings, plugin=plugin)
+    if not plugin and recipe.source.kind not in settings.reads:
         fitting = ", ".join(name for name, preset in PRESETS.items() if recipe.source.kind in preset.reads)
         raise InputError(
             f"`{settings.preset}` takes no source of the kind `{recipe.source.kind}`; set translator.preset "
             f"to one of {fitting}, or source.kind={settings.reads[0]}"
         )
     if settings.weights is not None:
-        return Model(settings, locate(settings.weights))
+        return Model(settings, locate(settings.weights), plugin)
     if target is None and settings.learns_from == "target":
         raise InputError(
             f"`{settings.preset}` learns from real frames; set target.path or translator.weights"
         )
     if not settings.learns(has_target=target is not None):
         return Model(settings)
-    fit = Fit(recipe, source, target, work)
+    fit = Fit(recipe, source, target, work, plugin)
     if target and fit.ready() is None:
         with sandboxed():
             refuse_false_colour(target)
     return fit
 
 
-def fit_key(recipe: Recipe) -> str:
+def fit_key(recipe: Recipe, plugin: Plugin | None = None) -> str:
     """Covers all that makes a kept fit wrong, which new frames alone do not. A file counts by its content."""
     source, translator = recipe.source, recipe.translator
     files = source.side_files()
@@ -101,6 +101,8 @@ def fit_key(recipe: Recipe) -> str:
         further.append(camera(source))
     if backbone := getattr(translator, "backbone_weights", None):
         further.append(_content("translator.backbone_weights", backbone))
+    if plugin:
+        further.append(plugin.hash)
     scale = recipe.geometry.short_side, recipe.geometry.size
     return digest(
         versions.FITS, fitted_settings(translator), recipe.seed, scale, camera(recipe.target), *further
@@ -116,20 +118,24 @@ def _content(key: str, path: str) -> str:
 class Fit:
     """A fit is kept until its key changes, since a new one changes every row."""
 
-    def __init__(self, recipe: Recipe, source: Source, target: Source | None, work: Location) -> None:
-        self.recipe, self.work = recipe, work
-        self.folder = work / f"fits/{fit_key(recipe)}"
+    def __init__(
+        self, recipe: Recipe, source: Source, target: Source | None, work: Location, plugin: Plugin | None
+    ) -> None:
+        self.recipe, self.work, self.plugin = recipe, work, plugin
+        self.folder = work / f"fits/{fit_key(recipe, plugin)}"
         frames, self.data = training_frames(recipe, source, target)
         if target and self.ready() is None:
             recipe.translator.check_names(frames["source"].names, frames["target"].names)
-        self.job = TranslatorJob(recipe, frames["source"], frames.get("target", ()), self.folder / "fitting")
+        self.job = TranslatorJob(
+            recipe, frames["source"], frames.get("target", ()), self.folder / "fitting", plugin
+        )
 
     def ready(self) -> Model | None:
         """The kept translator, unless a fit is due."""
         if not (record := self.folder / KEPT).is_file() or self._is_outdated(record):
             return None
         weights = self._stored(json.loads(record.read())["sha256"])
-        return Model(self.recipe.translator, weights) if weights.is_file() else None
+        return Model(self.recipe.translator, weights, self.plugin) if weights.is_file() else None
 
     def distrust(self) -> None:
         """The inputs hold held-out frames, so a fit of them must not outlive their removal."""
@@ -164,7 +170,7 @@ class Fit:
         (self.folder / KEPT).write(json.dumps(json.loads(began.read()) | {"sha256": sha256}).encode())
         (self.folder / SUSPECT).delete()
         folder.delete()
-        return Model(self.recipe.translator, self._stored(sha256))
+        return Model(self.recipe.translator, self._stored(sha256), self.plugin)
 
     def _changed(self, record: Location) -> list[str]:
         return [role for role, data in json.loads(record.read())["data"].items() if data != self.data[role]]
@@ -184,6 +190,7 @@ class TranslatorJob:
     source: Frames
     target: Sequence[Sample]
     folder: Location
+    plugin: Plugin | None
 
     def __call__(self, device: str) -> None:
         from factory.models.tensors import save_tensors
@@ -192,7 +199,7 @@ class TranslatorJob:
 
         settings = self.recipe.translator
         translator = fit(
-            lambda: build_method(settings, self.source, self.target),
+            lambda: build_method(settings, self.source, self.target, self.plugin),
             seed=self.recipe.seed,
             device=device,
             folder=self.folder,

@@ -77,15 +77,8 @@ def _translation(
     from factory.stages.synthesise import Synthesiser
 
     use_threads(1)
-    if model.plugin:
-        from factory.translators.own import OwnTranslator
-
-        synthesise = Synthesiser(recipe, OwnTranslator(model.plugin), model.hash, stages)
-    else:
-        synthesise = Synthesiser(
-            recipe, load_translator(model.settings, model.weights, device), model.hash, stages
-        )
-    return Translation(synthesise, shown)
+    translator = load_translator(model.settings, model.weights, device, model.plugin)
+    return Translation(Synthesiser(recipe, translator, model.hash, stages), shown)
 
 
 def _worker(maker: Callable[[str], RowMaker], index: Index, code: str, device: str) -> UnitWorker:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import pyarrow as pa
@@ -37,7 +38,7 @@ def background(
     for file in index.current_examples(outcomes):
         with suppress(msgspec.DecodeError):  # a power cut may have emptied it
             examples.append(msgspec.msgpack.decode(file.read(), type=Example))
-    curves = model.weights and model.weights.parent / f"{model.hash}.losses.json"
+    curves = model.weights and model.weights.parent / f"{Path(model.weights.name).stem}.losses.json"
     losses = json.loads(curves.read()) if curves and curves.is_file() else []
     return Background(examples, losses, changed, *(_real_looks(target, work) if target else ([], [])))
 

@@ -93,7 +93,7 @@ class Run:
     def forecast(self) -> tuple[int, Estimate]:
         """How many items are due, and their cost. An unfitted translator is as quick as a fitted one."""
         model = self.translator.ready()
-        production = self._translation(model or Model(self.recipe.translator))
+        production = self._translation(model or Model(self.recipe.translator, plugin=self.translator.plugin))
         units = self._generation("source", production).plan()[1] if model else None
         due = len(self.items) if units is None else sum(unit.due for unit in units)
         return due, estimate(production, due, self.recipe.output)

@@ -13,12 +13,17 @@ TITLES = {
 METRICS = {"miou": "mIoU", "ap50": "AP50", "pq": "PQ", "iou": "IoU"}
 
 
+def spread(scores: Sequence[float]) -> float:
+    """The sample standard deviation of the seeds' scores."""
+    return stdev(scores) if scores[1:] else 0.0
+
+
 def over_seeds(runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The mean of each figure. The spread is the sample standard deviation of the seeds' scores."""
+    """The mean of each figure."""
     scores = [run["score"] for run in runs]
-    summary = {
+    summary: dict[str, Any] = {
         "score": _mean(scores),
-        "spread": round(stdev(scores), 2) if scores[1:] else 0.0,
+        "spread": round(spread(scores), 2),
         "seeds": [round(s, 2) for s in scores],
     }
     for table in ("per_class", "per_size", "details"):

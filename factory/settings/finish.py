@@ -27,5 +27,9 @@ class SensorSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class PluginSettings:
-    translator: str | None = key(None, "`FILE.py:FUNCTION`, which paints in place of `translator`.")
-    stages: tuple[str, ...] = key((), "Such functions, which each kept variant goes through before `sensor`.")
+    translator: str | None = key(
+        None, "`FILE.py:NAME`: a function that paints in place of `translator`, or the model of `own`."
+    )
+    stages: tuple[str, ...] = key(
+        (), "Functions, named likewise, which each kept variant goes through before `sensor`."
+    )

@@ -4,7 +4,7 @@ from factory.settings import mesh, radar, sar, small_targets
 from factory.settings.data import SourceSettings
 from factory.settings.fast import FastSettings
 from factory.settings.gan import CycleGanSettings, EdgeMunitSettings, SsimCycleGanSettings, UnitSettings
-from factory.settings.translator import TranslatorSettings
+from factory.settings.translator import OwnSettings, TranslatorSettings
 
 PRESETS: dict[str, type[TranslatorSettings]] = {
     "fast": FastSettings,
@@ -14,6 +14,7 @@ PRESETS: dict[str, type[TranslatorSettings]] = {
     "unit": UnitSettings,
     "gray": TranslatorSettings,
     "inverted": TranslatorSettings,
+    "own": OwnSettings,
     **mesh.PRESETS,
     **sar.PRESETS,
     **radar.PRESETS,

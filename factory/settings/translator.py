@@ -35,3 +35,14 @@ class TranslatorSettings:
     @property
     def needs_fit(self) -> bool:
         return self.learns_from in ("target", "source")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnSettings(TranslatorSettings):
+    """How the model in `plugins.translator` is fitted. Weights files hold these keys, so none names code."""
+
+    learns_from: ClassVar[Learning] = "source"
+
+    steps: int = key(1000, "Training steps.", ge=1)
+    batch: int = key(4, "Frames of each side in a step, on each worker.", ge=1)
+    learning_rate: float = key(1e-3, "Adam's.", gt=0)

@@ -1,4 +1,4 @@
-"""A user's function as a translator."""
+"""A user's function or model as a translator."""
 
 import numpy as np
 import torch
@@ -7,7 +7,7 @@ from torch import Tensor
 from factory.errors import InputError
 from factory.plugins import Plugin
 from factory.sample import Sample
-from factory.translators.base import Painter, Translator
+from factory.translators.base import Maker, Painter, Translator
 
 
 class OwnTranslator(Translator):
@@ -30,3 +30,9 @@ class OwnTranslator(Translator):
 
         size = sample.image.shape[:2]
         return paint
+
+
+def own_model(plugin: Plugin) -> Translator | Maker:
+    if not isinstance(model := plugin.load()(), Translator | Maker):
+        raise InputError(f"plugins.translator: {plugin.name} must derive from `Translator` or `Maker`")
+    return model

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from statistics import fmean, pstdev
+from statistics import fmean
 from typing import Any
 
 from factory.detectors.frames import gray_frame
@@ -13,6 +13,7 @@ from factory.errors import Reject
 from factory.evaluation.real import RealFrames
 from factory.labels.model import Category
 from factory.plugins import Plugin
+from factory.release.scores import spread
 from factory.sample import Sample
 from factory.settings.detector import DetectorSettings, resolve, with_defaults
 from factory.settings.recipe import Recipe
@@ -44,6 +45,7 @@ class Trial:
     stages: tuple[Plugin, ...] = ()
     cases: Mapping[str, Recipe] = field(default_factory=dict)
     compared_with: Frames | None = None
+    plugin: Plugin | None = None
 
     @property
     def rounds(self) -> int:
@@ -95,7 +97,7 @@ class Trial:
                 partial(detector_method, settings, self.categories, frames), seed=seed, device=device
             )
             scores.append(score(detector, real.feed, real.categories)["score"])
-            yield {"objective": fmean(scores), "measures": {"spread": pstdev(scores), **realism}}
+            yield {"objective": fmean(scores), "measures": {"spread": spread(scores), **realism}}
 
     def _realism(self, device: str) -> Callable[[Iterable[Sample]], Measured]:
         """It hands the frames on, and holds them in memory only if there is something to compare with."""
@@ -122,7 +124,7 @@ class Trial:
 
         settings = recipe.translator
         if settings.learns(has_target=self.target is not None):
-            method = partial(build_method, settings, self.source, self.target or ())
+            method = partial(build_method, settings, self.source, self.target or (), self.plugin)
             translator = fit(method, seed=recipe.seed, device=device, folder=folder, share=share)
         else:
             translator = load_translator(settings, device=device)
