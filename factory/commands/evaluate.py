@@ -25,8 +25,7 @@ from factory.workspace import work_folder
 def evaluate(release: str, overrides: Sequence[str], console: Console) -> Result:
     found = open_release(locate(release))
     recipe, manifest = _recipe(found, overrides), found.manifest
-    # Someone with bare backgrounds has no other way to a detector of small targets.
-    if not recipe.inputs().keys() & set(HELD_OUT) and recipe.source.kind != "small_targets":
+    if not recipe.inputs().keys() & set(HELD_OUT) and not recipe.source.own_detectors:
         raise InputError("there is nothing to score on; add test.path=FOLDER with labelled real frames")
     found.require_whole()
     renames, whole_map = _further_renames(manifest.recipe["classes"]["map"], recipe.classes.map)

@@ -11,7 +11,7 @@ from factory.errors import InputError, Reject
 from factory.imaging import encode_png, to_8_bits
 from factory.inputs import open_source
 from factory.recipe import load_recipe
-from factory.settings.detector import SMALL_TARGETS
+from factory.settings.presets import KINDS
 from factory.settings.recipe import Recipe
 from factory.sources.classes import name_key
 from factory.sources.coco_file import CocoFile
@@ -25,8 +25,8 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
         raise InputError(
             f"{model} is not a detector's weights file; `factory evaluate` prints the path of one"
         )
-    small = description["detector"]["preset"] in SMALL_TARGETS  # their frames keep their depth
-    kind = ["source.kind=small_targets"] if small else []
+    preset = description["detector"]["preset"]
+    kind = [f"source.kind={name}" for name, source in KINDS.items() if preset in source.own_detectors]
     recipe = load_recipe(None, [*kind, f"source.path={images}", "output.path=predictions", *overrides])
     output = output_folder(recipe)
     source = open_source(recipe.source, recipe.classes, labelled=False)
@@ -37,7 +37,7 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
     from factory.threads import local_device
 
     detector = load_detector(file).to(local_device(recipe.compute.device))
-    if small and (threshold := recipe.detector.threshold):
+    if detector.settings.threshold and (threshold := recipe.detector.threshold):
         detector.settings = replace(detector.settings, threshold=threshold)
     ids = {c.id: class_ids.get(name_key(c.name)) if class_ids else c.id for c in detector.categories}
     listed: list[dict[str, Any]] = []

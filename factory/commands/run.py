@@ -74,7 +74,7 @@ def _result(outcome: Outcome) -> Result:
     lines += [f"{name.title()}: {file}" for name, file in models.items() if file]
     if verdict.scores:
         lines.append(f"\n{scores_text(verdict.scores)}")
-    elif outcome.release.manifest.recipe["source"].get("kind") == "small_targets":
+    elif outcome.release.manifest.kind.own_detectors:
         lines.append(f"To train a detector on it: {shlex.join(['factory', 'evaluate', str(folder)])}")
     data = {
         "status": outcome.status,

@@ -1,6 +1,6 @@
 """Labelled frames in pieces that any worker can load: a release's shards, or a source's items."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +14,7 @@ from factory.inputs.roles import fingerprint
 from factory.labels.idmaps import replace_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
 from factory.release.manifest import Manifest
-from factory.release.rows import Row, decode_labels, decode_row
+from factory.release.rows import Row, decode_labels
 from factory.release.shards import read_rows
 from factory.sample import Sample
 from factory.seeds import digest
@@ -58,8 +58,9 @@ def release_feed(
     shards = [shard for shard in manifest.shards if shard.split == "train"]
     if not shards:
         raise InputError(f"the release has no train split to learn from, only {', '.join(manifest.splits())}")
-    decode = _small_target_row if manifest.recipe["source"].get("kind") == "small_targets" else decode_row
-    pieces = tuple(partial(_rows, files[shard.path], decode, manifest.ignore_id, ids) for shard in shards)
+    facts = [name.removeprefix("objects.") for name in manifest.columns if name.startswith("objects.")]
+    decode = partial(_sample, manifest.ignore_id, manifest.kind.keeps_depth, facts)
+    pieces = tuple(partial(_rows, files[shard.path], decode, ids) for shard in shards)
     key = digest([shard.sha256 for shard in shards], ids or {})
     return Feed("the release", key, pieces, tuple(shard.rows for shard in shards))
 
@@ -70,22 +71,20 @@ def _items(reader: Reader, items: pa.Table) -> Iterator[Sample]:
             yield reader.read(item)
 
 
-def _small_target_row(row: Row, ignore_id: int) -> Sample:
-    """At its full depth, since a stretch would clip the targets, and knowing which of those are real."""
+def _sample(ignore_id: int, keep_depth: bool, facts: Sequence[str], row: Row) -> Sample:
+    """Each object has the `facts` that its kind of source has published about it."""
     labels = decode_labels(row, ignore_id)
-    objects = tuple(
-        replace(found, facts={"implanted": entry["implanted"]})
-        for found, entry in zip(labels.objects, row["objects"], strict=True)
-    )
-    image = decode_turned(row["image"]["bytes"], keep_depth=True)[0]
-    return Sample(row["source_id"], image, replace(labels, objects=objects))
+    if facts:
+        pairs = zip(labels.objects, row["objects"], strict=True)
+        known = (replace(found, facts={name: entry[name] for name in facts}) for found, entry in pairs)
+        labels = replace(labels, objects=tuple(known))
+    return Sample(row["source_id"], decode_turned(row["image"]["bytes"], keep_depth=keep_depth)[0], labels)
 
 
 def _rows(
-    shard: Location, decode: Callable[[Row, int], Sample], ignore_id: int, ids: Mapping[int, int] | None
+    shard: Location, decode: Callable[[Row], Sample], ids: Mapping[int, int] | None
 ) -> Iterator[Sample]:
-    for row in read_rows(shard):
-        sample = decode(row, ignore_id)
+    for sample in map(decode, read_rows(shard)):
         yield replace(sample, labels=_renumbered(sample.labels, ids)) if ids else sample
 
 

@@ -1,7 +1,7 @@
 """Labelled real frames, and the reasons for which they could not give an honest score."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,9 +14,7 @@ from factory.inputs import open_source
 from factory.inputs.roles import split_or_all
 from factory.labels.model import Category
 from factory.seeds import digest
-from factory.settings.data import SourceSettings
 from factory.settings.recipe import Recipe
-from factory.settings.small_targets import SmallTargetsSource
 
 SPLITS = {"validation": "val", "test": "test", "real": "train"}
 THUMBNAIL = 32
@@ -65,10 +63,7 @@ class RealFrames:
 
 
 def open_real(recipe: Recipe, role: str, categories: Sequence[Category]) -> RealFrames:
-    settings = getattr(recipe, role)
-    opened = SourceSettings(**asdict(settings))
-    if isinstance(recipe.source, SmallTargetsSource):  # whose masks mean something else than usual
-        opened = SmallTargetsSource(**asdict(settings), mask_threshold=recipe.source.mask_threshold)
+    opened = recipe.source.for_real_frames(getattr(recipe, role))
     own = open_source(opened, recipe.classes, role=role, known=categories).categories
     by_id = {category.id: category for category in categories}
     shared = [category for category in own if category.id in by_id]

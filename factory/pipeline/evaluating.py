@@ -125,7 +125,7 @@ class Evaluation:
         if not self.source or not self.recipe.evaluation.control:
             return None
         name, reader, items = self.source
-        if self.recipe.source.kind == "small_targets":
+        if self.recipe.source.optional_masks:
             items = items.filter(items["mask"].is_valid())
         return source_feed(name, reader, items) or None
 

@@ -1,6 +1,6 @@
 """The recipe's inputs, and what happens to their classes and geometry."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import ClassVar, Literal
 
 from factory.settings.fields import key
@@ -52,6 +52,9 @@ class SourceSettings(InputSettings):
     recipe: ClassVar[str] = "rgb_to_thermal"  # the shipped one
     changes_held_out: ClassVar[bool] = True  # false where the source is real data of the sensor itself
     fit_keys: ClassVar[tuple[str, ...]] = ()  # those whose change makes a kept fit wrong
+    own_detectors: ClassVar[tuple[str, ...]] = ()  # presets made for its frames, and of use even unscored
+    keeps_depth: ClassVar[bool] = False  # whether detectors learn from its rows without a stretch to 8 bits
+    optional_masks: ClassVar[bool] = False  # whether it may hold frames that nobody has labelled
 
     kind: str = key(
         "images", "`images`, `mesh`, `sar`, `radar` or `small_targets`. Each adds keys of its own."
@@ -60,6 +63,10 @@ class SourceSettings(InputSettings):
     others: Literal["background", "void"] = key("background", "What the other classes' pixels become.")
     drop_empty: bool = key(False, "Reject the images that show no kept class.")
     allow_shrink: bool = key(False, "Publish even if more than 5% of the images have vanished.")
+
+    def for_real_frames(self, frames: InputSettings) -> "SourceSettings":
+        """How to open the labelled real frames that its releases are scored on."""
+        return SourceSettings(**asdict(frames))
 
     def side_files(self) -> dict[str, str]:
         """The files and folders that it reads besides `path` and `images`, by key."""

@@ -1,9 +1,10 @@
 """The keys of the `small_targets` source, and of its preset."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import ClassVar, Literal
 
-from factory.settings.data import SourceSettings
+from factory.settings.data import InputSettings, SourceSettings
+from factory.settings.detector import SMALL_TARGETS
 from factory.settings.fields import key
 from factory.settings.translator import Learning, TranslatorSettings
 
@@ -22,10 +23,16 @@ class SmallTargetsSource(SourceSettings):
     pixels: ClassVar[str] = "a gray PNG as deep as its source, of 8 or 16 bits"
     changes_held_out: ClassVar[bool] = False
     fit_keys: ClassVar[tuple[str, ...]] = ("labels", "mask_threshold")
+    own_detectors: ClassVar[tuple[str, ...]] = SMALL_TARGETS
+    keeps_depth: ClassVar[bool] = True  # a stretch would clip the targets
+    optional_masks: ClassVar[bool] = True
 
     kind: str = "small_targets"
     labels: Literal["use", "ignore"] = key("use", "`ignore` takes training frames for bare backgrounds.")
     mask_threshold: float = key(0.5, "A target is above this share of its mask's highest gray.", ge=0, lt=1)
+
+    def for_real_frames(self, frames: InputSettings) -> SourceSettings:
+        return SmallTargetsSource(**asdict(frames), mask_threshold=self.mask_threshold)
 
 
 @dataclass(frozen=True, kw_only=True)
