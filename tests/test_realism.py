@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 import scipy.linalg
 import torch
+from sklearn.manifold import TSNE, trustworthiness
 from torchmetrics.image.kid import poly_mmd
 
+from factory.metrics.embedding import embed
 from factory.metrics.frechet import frechet_distance, moments
 from factory.metrics.kid import kid
 from factory.metrics.spectrum import mean_spectrum, slope, spectrum_distance
@@ -25,6 +27,15 @@ def test_frechet_distance_matches_its_definition():
     one, two = np.cov(first.T), np.cov(second.T)
     gap = np.square(first.mean(0) - second.mean(0)).sum()
     assert ours == pytest.approx(gap + np.trace(one + two - 2 * scipy.linalg.sqrtm(one @ two).real))
+
+
+def test_t_sne_keeps_neighbours_as_well_as_scikit_learns():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(90, 60)) * np.geomspace(3, 0.1, 60) + rng.normal(size=(3, 60)).repeat(30, 0)
+    ours = np.concatenate(list(embed({"one": vectors[:30], "other": vectors[30:]}).values()))
+    theirs = TSNE(perplexity=89 / 3, method="exact", random_state=0).fit_transform(vectors)
+    assert trustworthiness(vectors, ours) > trustworthiness(vectors, theirs) - 0.01
+    assert np.isfinite(embed({"alike": np.ones((5, 3))})["alike"]).all()
 
 
 @pytest.mark.parametrize("exponent", [0, -2])

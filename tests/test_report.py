@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from factory.report.looks import FREQUENCIES, QUANTILES
+from factory.report.page import look_charts
 from factory.scenes import write_scenes
 from factory.storage import locate
 from tests.releases import snapshot
@@ -79,6 +81,19 @@ def test_the_report_works_on_a_phone_and_shows_real_frames_only_in_private(run, 
         assert (
             any(p.shape == real.shape and np.abs(p - real).mean() < 4 for p in photographs(page)) == is_shown
         )
+
+
+def test_the_t_sne_parts_frames_by_their_gray_levels_however_widely_their_spectra_vary():
+    rng = np.random.default_rng(0)
+    groups = {
+        name: np.c_[
+            rng.normal(0, 10, (20, len(FREQUENCIES))), rng.normal(level, 0.01, (20, QUANTILES))
+        ].tolist()
+        for name, level in (("dark", 0), ("bright", 0.2))
+    }
+    places = np.concatenate(list(look_charts(groups)[1].series.values()))
+    nearest = np.linalg.norm(places[:, None] - places, axis=2).argsort(1)[:, 1]
+    assert np.mean((nearest < 20) == (np.arange(40) < 20)) > 0.9
 
 
 def test_a_preview_starts_no_ray_and_touches_no_release(factory, scenes, tmp_path):

@@ -12,13 +12,14 @@ import numpy as np
 from factory.labels.colours import colour_of
 from factory.labels.model import Category
 from factory.metrics.embedding import embed
+from factory.metrics.metric import SIZES
 from factory.release.manifest import Manifest, Release
 from factory.release.scores import score_table
 from factory.release.tables import read_table
 from factory.report.charts import Chart, chart
 from factory.report.looks import FREQUENCIES
 from factory.report.pictures import Example
-from factory.report.survey import SIZES, survey
+from factory.report.survey import survey
 
 _PAGES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -65,13 +66,13 @@ def report_pages(release: Release, previous: Manifest | None, background: Backgr
         "manifest": manifest,
         "names": {category.id: category.name for category in manifest.categories},
         "survey": found,
-        "sizes": list(SIZES),
+        "sizes": SIZES,
         "examples": background.examples,
         "scores": [score_table(role, entry) for role, entry in manifest.scores.items()],
         "roc": list(_roc_charts(manifest.scores)),
         "rejected": {row["reason"]: row["source_id_first"] for row in firsts},
         "losses": _loss_charts(background.losses),
-        "looks": _look_charts({"this release": found.looks, "real frames": background.real_looks}),
+        "looks": look_charts({"this release": found.looks, "real frames": background.real_looks}),
         "items_changed": background.items_changed,
         "changes": _changes(previous, manifest) if previous else None,
     }
@@ -99,7 +100,7 @@ def _loss_charts(points: Sequence[Mapping[str, float]]) -> list[Chart]:
     ]
 
 
-def _look_charts(groups: dict[str, list[list[float]]]) -> list[Chart]:
+def look_charts(groups: dict[str, list[list[float]]]) -> list[Chart]:
     if not (groups := {name: looks for name, looks in groups.items() if looks}):
         return []
     spectra = {

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from factory.imaging import decode_image
+from factory.metrics.metric import SIZES, size_index
 from factory.release.manifest import Release
 from factory.release.rows import decode_row
 from factory.release.schema import MODEL_LABELLED
@@ -20,7 +21,6 @@ from factory.storage import Location
 
 MOST_SHARDS, MOST_ROWS = 32, 10_000
 WORST, LOOKS, LOOKED_SHARDS = 4, 60, 6
-SIZES = {"small": 32**2, "medium": 96**2, "large": np.inf}  # COCO's, by area
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _sizes(rows: pa.Table) -> dict[int, list[int]]:
     for kind in ("segments", "objects"):
         regions = pc.list_flatten(rows[kind])
         own: dict[int, list[int]] = defaultdict(lambda: [0] * len(SIZES))
-        sizes = np.searchsorted(list(SIZES.values()), pc.struct_field(regions, "area").to_numpy(), "right")
+        sizes = size_index(pc.struct_field(regions, "area").to_numpy())
         for category_id, size in zip(pc.struct_field(regions, "category_id").to_pylist(), sizes, strict=True):
             own[category_id][size] += 1
         counts |= own
