@@ -60,6 +60,19 @@ def test_only_the_engine_imports_ray():
     assert {module.split(".")[1] for module, name in imports() if name.split(".")[0] == "ray"} == {"engine"}
 
 
+def test_commands_load_no_slow_library_that_they_do_not_use():
+    script = """
+import importlib, sys
+sys.modules.update(dict.fromkeys(["ray", "torch", "sklearn", "scipy", "numba", "boto3"]))
+from factory.cli import COMMANDS, main
+assert "numpy" not in sys.modules
+for name in COMMANDS:
+    importlib.import_module(f"factory.commands.{name}")
+assert main(["verify", sys.argv[1]]) == main(["inspect", sys.argv[1]]) == 0
+"""
+    subprocess.run([sys.executable, "-c", script, ROOT / "tests/format_1/output"], check=True)
+
+
 def test_models_and_stages_run_without_the_services_libraries():
     script = """
 import sys

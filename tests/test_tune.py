@@ -104,8 +104,12 @@ def test_the_default_space_holds_the_loss_weights_and_the_start():
 
 @pytest.mark.parametrize(
     ("space", "words"),
-    [("{translator.nose: [1, 2]}", "translator.noise"), ("{translator.noise: [-1, 2]}", "range")],
+    [
+        ("{translator.nose: [1, 2]}", "translator.noise"),
+        ("{translator.noise: [-1, 2]}", "range"),
+        ("{detector.threshold: [0.5, 2]}", "range"),
+    ],
 )
 def test_a_wrong_space_is_refused(space, words):
     with pytest.raises(InputError, match=words):
-        search_space(load_recipe(None, [f"tune.space={space}"]), fits=True)
+        search_space(load_recipe(None, [f"tune.space={space}", "detector.threshold=0.5"]), fits=True)

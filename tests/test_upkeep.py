@@ -54,6 +54,11 @@ def test_a_rollback_is_a_new_release_and_the_next_run_reuses_its_rows(run, facto
     again = run("translator.preset=inverted")
     assert rows(again["release"]) == rows(bad) and "Starting Ray" not in again["said"]
 
+    bare = run("translator.preset=inverted", "output.report=false")
+    assert bare["status"] == "published" and not Path(bare["release"], "report.html").exists()
+    Path(bare["release"], "rejects.parquet").unlink()
+    assert [factory("inspect", release)["whole"] for release in (good, bare["release"])] == [True, False]
+
     refused = refuse(good, tmp_path / "out.work").folder
     assert "promote" in factory("pin", refused, status=2)["error"]
     assert Path(factory("promote", refused)["release"], "coco/train/instances.json").is_file()

@@ -36,7 +36,7 @@ def demo(folder: str, overrides: Sequence[str], console: Console) -> Result:
         f"{result.text}\n\nLook at {picture}: each row is a drawn scene and its thermal variants.\n"
         "The release's README.md says how to read it. Drawn scenes show the mechanics, not the quality."
     )
-    return Result(result.data | {"picture": picture}, text)
+    return Result(result.data | {"picture": picture}, text, result.exit_status)
 
 
 def _grid(source: Location, release: Release) -> np.ndarray:

@@ -43,8 +43,7 @@ def export(release: str, format: str, to: str | None, console: Console) -> Resul
 
 
 def _destination(release: Release, format: str, to: str | None) -> Location:
-    output = release.folder.parent.parent
-    home = output if (output / LATEST).is_file() else release.folder
+    home = release.output if (release.output / LATEST).is_file() else release.folder
     folder = locate(to or f"{home.name}-{release.folder.name}-{format}")
     if release.folder.holds(folder) or (home / "releases").holds(folder):
         raise InputError(f"{folder} lies among the releases, which never change; name another with --to")

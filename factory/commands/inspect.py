@@ -9,8 +9,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-import pyarrow.compute as pc
-
 from factory.commands.result import Result, columns, scores_text
 from factory.console import Console
 from factory.errors import Reject
@@ -18,7 +16,7 @@ from factory.inputs import Source, open_source
 from factory.labels.idmaps import present_ids
 from factory.recipe import load_recipe
 from factory.release.manifest import Release, is_release, open_release
-from factory.release.tables import read_table
+from factory.release.tables import read_kept, value_counts
 from factory.sources import Reader
 from factory.storage import locate
 
@@ -75,9 +73,7 @@ def _source(source: Source, console: Console) -> Result:
                     repairs.add(note, item["source_id"])
             show(done := done + len(items))
 
-    splits = {
-        entry["values"]: entry["counts"] for entry in pc.value_counts(source.items["split"]).to_pylist()
-    }
+    splits = value_counts(source.items["split"])
     rejected = sum(entry["count"] for entry in rejects.kinds.values())
     categories: list[dict[str, Any]] = [
         asdict(category)
@@ -128,7 +124,8 @@ def _look(reader: Reader, item: dict[str, Any]) -> tuple[set[int], list[int], li
 
 def _release(release: Release) -> Result:
     manifest, rejects = release.manifest, _Problems()
-    for reject in read_table(release.folder / "rejects.parquet").to_pylist():
+    listed = read_kept(release.folder / "rejects.parquet")
+    for reject in listed.to_pylist() if listed else ():
         rejects.add(reject["reason"], reject["detail"])
     counts = manifest.counts
     data = {
@@ -146,14 +143,12 @@ def _release(release: Release) -> Result:
         *rejects.lines("Rejected"),
         *([scores_text(manifest.scores)] if manifest.scores else []),
     ]
-    if not release.is_whole():
-        lines.append("Some shards are missing or cut short; `factory verify` names them.")
+    if not (whole := listed is not None and release.is_whole()):
+        lines.append("Some files are missing or cut short; `factory verify` names them.")
     command = shlex.join(["factory", "verify", str(release.folder)])
     if (report := release.folder / "report.html").is_file():
         lines.append(f"Pictures, and counts by class and size: {report}")
-    return Result(
-        data | {"whole": release.is_whole(), "next": command}, "\n".join([*lines, f"Next: {command}"])
-    )
+    return Result(data | {"whole": whole, "next": command}, "\n".join([*lines, f"Next: {command}"]))
 
 
 def _summary(data: dict[str, Any]) -> list[str]:

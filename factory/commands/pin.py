@@ -10,12 +10,11 @@ from factory.storage import locate
 
 def pin(release: str, remove: bool, console: Console) -> Result:
     found = open_release(locate(release))
-    output = found.folder.parent.parent
     unpublished = InputError(f"{found.folder} is not a published release; `factory promote` publishes it")
     if found.folder.parent.name != "releases":
         raise unpublished
-    with output.claim():
-        if found not in read_history(output).published:
+    with found.output.claim():
+        if found not in read_history(found.output).published:
             raise unpublished
         if remove:
             pin_file(found).delete()

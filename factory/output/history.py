@@ -13,7 +13,7 @@ PINS = ".pins"
 
 def pin_file(release: Release) -> Location:
     """Beside the releases, which never change."""
-    return release.folder.parent.parent / f"{PINS}/{release.folder.name}"
+    return release.output / f"{PINS}/{release.folder.name}"
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from factory.recipe import resolved
 from factory.release.manifest import Counts, Manifest, Release, Shard, now
 from factory.release.rows import ignore_id_for
 from factory.release.schema import REJECTS
-from factory.release.tables import write_table
+from factory.release.tables import value_counts, write_table
 from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.storage import Location
@@ -78,8 +78,8 @@ def draft_release(
             rows=sum(shard.rows for shard in shards),
         ),
         model_labelled=sum(real["reason"].null_count for real in made[1:]),
-        rejects=_tally(rejects["reason"]),
-        repairs=_tally(pc.list_flatten(written["repairs"])),
+        rejects=value_counts(rejects["reason"]),
+        repairs=value_counts(pc.list_flatten(written["repairs"])),
         columns={"objects." * c.per_object + c.name: c.description for c in source.reader.columns},
         shards=shards,
     )
@@ -99,7 +99,3 @@ def _shards(written: pa.Table) -> tuple[Shard, ...]:
         )
         numbers[split] += 1
     return tuple(sorted(shards, key=lambda shard: shard.split))
-
-
-def _tally(values: pa.ChunkedArray) -> dict[str, int]:
-    return dict(sorted((entry["values"], entry["counts"]) for entry in pc.value_counts(values).to_pylist()))

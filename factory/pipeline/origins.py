@@ -18,7 +18,7 @@ def own_sections(release: Release) -> dict[str, Any]:
     if not any(
         home.holds(release.folder) for home in (locate(recipe["output"]["path"]), work_folder(made_with))
     ):
-        output = release.folder.parent.parent if release.folder.parent.name == "releases" else release.folder
+        output = release.output if release.folder.parent.name == "releases" else release.folder
         sections |= {"output": sections["output"] | {"path": str(output)}, "work": {}}
     return sections
 

@@ -54,7 +54,7 @@ def wanted_formats(release: Release) -> list[str]:
 
 
 def _report(release: Release, latest: Release | None, background: Background, work: Location) -> None:
-    if release.manifest.recipe["output"].get("report", True):
+    if release.manifest.has_report:
         shared, private = report_pages(release, latest.manifest if latest else None, background)
         (release.folder / REPORT).write(shared)
         (work / REPORT).write(private)

@@ -74,7 +74,8 @@ class Run:
             )
         elif recipe.real.path:
             raise InputError("real.path is compared on held-out frames; add test.path or validation.path")
-        if recipe.detector.backbone:  # else a slip of the pen would show only after fitting and generating
+        # Worth loading torch for, since a slip of the pen would else show only after fitting and generating.
+        if recipe.detector.backbone and (self.evaluation or self.labelling):
             from factory.models.backbone import Backbone
 
             Backbone(recipe.detector.backbone, pretrained=False)
@@ -208,6 +209,7 @@ class Run:
             old.scores.get(role) == entry for role, entry in new.scores.items()
         )
         same = same and {"parquet", *old.formats} == {"parquet", *new.formats}
+        same = same and old.has_report == new.has_report  # which shows source photographs
         sound = same and len(self._sound_shards) == len(old.shards) and has_every_file(self.latest)
         return self.latest if sound else None
 

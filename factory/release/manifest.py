@@ -82,6 +82,10 @@ class Manifest:
     def formats(self) -> list[str]:
         return list(self.recipe["output"]["formats"])
 
+    @property
+    def has_report(self) -> bool:
+        return bool(self.recipe["output"].get("report", True))
+
     def in_formats(self, formats: Sequence[str]) -> "Manifest":
         output = self.recipe["output"] | {"formats": list(formats)}
         return dataclasses.replace(self, recipe=self.recipe | {"output": output})
@@ -108,6 +112,11 @@ class Release:
     def name(self) -> str:
         """As `latest.json` and `previous` give it."""
         return f"releases/{self.folder.name}"
+
+    @property
+    def output(self) -> Location:
+        """The folder of releases that it lies in, if it has been published."""
+        return self.folder.parent.parent
 
     @property
     def number(self) -> int:
@@ -157,7 +166,7 @@ def contenders(latest: Release | None) -> list[Release]:
     """The releases that a new one has to match: the latest, and the best if that is another."""
     if latest is None:
         return []
-    best = named_release(latest.folder.parent.parent, latest.manifest.best)
+    best = named_release(latest.output, latest.manifest.best)
     return [latest, best] if best else [latest]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
@@ -19,7 +20,7 @@ def read_table(file: Location, columns: list[str] | None = None) -> pa.Table:
 
 
 def read_kept(file: Location) -> pa.Table | None:
-    """A table that only saves work: None if it is missing, or if a power cut has emptied it."""
+    """A table that can be done without: None if it is missing, or if a power cut has emptied it."""
     with suppress(FileNotFoundError, pa.ArrowInvalid):
         return read_table(file)
     return None
@@ -28,6 +29,10 @@ def read_kept(file: Location) -> pa.Table | None:
 def write_table(file: Location, table: pa.Table) -> None:
     with file.writer() as stream:
         pq.write_table(table, stream, row_group_size=65536)
+
+
+def value_counts(values: pa.ChunkedArray) -> dict[str, int]:
+    return dict(sorted((entry["values"], entry["counts"]) for entry in pc.value_counts(values).to_pylist()))
 
 
 @dataclass(frozen=True)

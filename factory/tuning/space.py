@@ -2,8 +2,9 @@
 
 import difflib
 import math
+import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import Field, dataclass, replace
 from functools import reduce
 from typing import Any, TypeVar, get_args
 
@@ -55,9 +56,7 @@ def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
             nearest = "".join(f"; did you mean `{k}`?" for k in difflib.get_close_matches(key, numbers, 1, 0))
             owners = f"`{recipe.translator.preset}` or the detector"
             raise InputError(f"tune.space: `{key}` is no numeric key of {owners}{nearest}")
-        limits = numbers[key].metadata
-        allowed = low >= limits.get("ge", -math.inf) and low > limits.get("gt", -math.inf)
-        if not (allowed and low < high <= limits.get("le", math.inf)):
+        if not (low < high and _allows(numbers[key], low) and _allows(numbers[key], high)):
             raise InputError(
                 f"tune.space: [{low}, {high}] is not a rising range of values that `{key}` allows"
             )
@@ -66,6 +65,11 @@ def search_space(recipe: Recipe, *, fits: bool) -> dict[str, Range]:
             min(low, start), max(high, start), int in (numbers[key].type, *get_args(numbers[key].type))
         )
     return space
+
+
+def _allows(field: Field[Any], value: float) -> bool:
+    limits = field.metadata.keys() & {"ge", "gt", "le", "lt"}
+    return all(getattr(operator, name)(value, field.metadata[name]) for name in limits)
 
 
 def _is_searched(key: str, recipe: Recipe, fits: bool) -> bool:
