@@ -25,7 +25,8 @@ import signal, sys
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 ports = dict(min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=0)
-node = Node(RayParams(gcs_address=sys.argv[1], num_cpus=1, object_store_memory={OBJECT_STORE}, **ports))
+size = dict(num_cpus=int(sys.argv[2]), num_gpus=int(sys.argv[3]), object_store_memory={OBJECT_STORE})
+node = Node(RayParams(gcs_address=sys.argv[1], **size, **ports))
 print("Ray runtime started")
 signal.pause()
 """
@@ -64,10 +65,10 @@ class Cluster(ExitStack):
             RAY, "start", "--head", "--block", f"--temp-dir={self.folder}", memory, *ports, *options
         )
 
-    def add_node(self, hiding=None):
-        """One with a CPU. In place of the folder `hiding`, it sees an empty one."""
+    def add_node(self, hiding=None, cpus=1, gpus=0):
+        """Its GPUs are only numbers. In place of the folder `hiding`, it sees an empty one."""
         hide = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', hiding]
-        return self._start(*hide if hiding else (), sys.executable, "-c", NODE, self.address)
+        return self._start(*hide if hiding else (), sys.executable, "-c", NODE, self.address, cpus, gpus)
 
     def _start(self, *words):
         node, log = self.spawn(*words, PYTHONUNBUFFERED="1")

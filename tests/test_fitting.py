@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from factory.engine.session import Workers
+from factory.engine.workers import Workers
 from factory.errors import FactoryError, InputError
 from factory.sample import Sample
 from factory.scenes import Scene, write_scenes
@@ -90,12 +91,24 @@ def test_a_failed_pool_frees_its_cpus_while_its_error_lives(cluster):
     assert held.value
 
 
+def test_a_unit_that_kills_every_worker_ends_the_pool(cluster, monkeypatch):
+    from factory.engine.data import map_units
+    from factory.engine.retries import RETRIES, Attempts, counted_attempts
+
+    with counted_attempts() as attempts:
+        for _ in range(RETRIES):  # each real death would take a second
+            attempts.begin(0)
+        monkeypatch.setattr("factory.engine.retries.Attempts", lambda prefix: Attempts(attempts.prefix))
+        with pytest.raises(FactoryError, match=f"{RETRIES + 1} workers died"):
+            list(map_units(lambda: os._exit, [1], Workers(1, gpu=False, most=1)))
+
+
 def test_a_pool_without_nodes_gives_up(cluster):
-    from factory.engine.data import _while_there_are
+    from factory.engine.data import _next_while_there_are
 
     with pytest.raises(FactoryError, match="lost its workers"), pytest.MonkeyPatch.context() as patched:
         patched.setattr("factory.engine.data.present", lambda gpu: 0)
-        next(_while_there_are(Workers(1, gpu=False, wait_minutes=0.01), map(time.sleep, [5])))
+        _next_while_there_are(Workers(1, gpu=False, wait_minutes=0.01), map(time.sleep, [5]))
 
 
 def test_a_resumed_fit_equals_an_unbroken_one(tmp_path):

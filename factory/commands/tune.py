@@ -9,7 +9,8 @@ import yaml
 from factory import versions
 from factory.commands.result import Result, columns
 from factory.console import Console
-from factory.engine.session import Gpu, open_session
+from factory.engine.session import open_session
+from factory.engine.workers import Gpu
 from factory.errors import FactoryError, InputError
 from factory.inputs.roles import open_inputs, some_frames, training_frames
 from factory.installation import require_extra
@@ -74,7 +75,7 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
         if evaluation:
             evaluation.refuse_leaks(session, target)
         if len(record.tries) < wanted:
-            workers = session.workers(Gpu.IF_PRESENT)
+            workers = session.workers(Gpu.IF_PRESENT, tasks=wanted - len(record.tries))
             from factory.engine.tune import search
 
             with console.progress("Searching", wanted, "trials") as show:

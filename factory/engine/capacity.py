@@ -18,8 +18,17 @@ POLL_SECONDS = 0.5
 
 def present(gpu: bool) -> int:
     """A worker takes a CPU, and with `gpu` also a GPU of the same node."""
-    nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
-    return sum(int(min(node.get("CPU", 0), node.get("GPU" if gpu else "CPU", 0))) for node in nodes)
+    return sum(int(min(node["CPU"], node.get("GPU" if gpu else "CPU", 0))) for node in _nodes())
+
+
+def cpus_per_gpu() -> int:
+    """On the node that has the fewest, so that no GPU stays idle for want of a CPU."""
+    return max(min((int(node["CPU"] / node["GPU"]) for node in _nodes() if node.get("GPU")), default=1), 1)
+
+
+def _nodes() -> list[dict[str, float]]:
+    """The resources of those that could run a worker."""
+    return [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
 
 def provide(count: int, gpu: bool, minutes: float, say: Callable[[str], None]) -> int:

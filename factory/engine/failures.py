@@ -1,11 +1,23 @@
 """Finding our own error inside Ray's."""
 
 import errno
+import re
 import traceback
 
-from factory.errors import FactoryError
+from factory.errors import AccessError, FactoryError
 
 FINAL = (errno.ENOSPC, errno.EDQUOT)
+# Only torch's own allocator has an error class; CUDA and its libraries raise a RuntimeError.
+FULL_GPU = re.compile(r"CUDA (error: )?out of memory|CU(BLAS|DNN|FFT)_\w*ALLOC\w*_FAILED")
+UNUSABLE_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|NVIDIA driver on your system is too old")
+
+
+class WorkerError(FactoryError):
+    """A failure that another attempt may not meet."""
+
+
+class GpuMemoryError(FactoryError):
+    """A failure that fewer workers on each GPU may not meet."""
 
 
 def explain(error: BaseException) -> FactoryError:
@@ -13,7 +25,8 @@ def explain(error: BaseException) -> FactoryError:
     pending = [error]
     while pending:
         error = pending.pop(0)
-        if type(error).__module__ == FactoryError.__module__ and isinstance(error, FactoryError):
+        # Ray's wrapper of an error also inherits from that error's class.
+        if isinstance(error, FactoryError) and not hasattr(error, "cause"):
             return error
         if cause := getattr(error, "cause", None) or error.__cause__:
             pending.append(cause)
@@ -21,8 +34,10 @@ def explain(error: BaseException) -> FactoryError:
     if type(error).__module__ == "builtins" and isinstance(error, OSError) and error.errno in FINAL:
         return FactoryError(f"{error}; free some space, and run the same command again")
     summary = " ".join(line.strip() for line in traceback.format_exception_only(error))
+    if FULL_GPU.search(summary):
+        return GpuMemoryError(f"a GPU is too small; lower the image size or the batch. {summary}")
+    if UNUSABLE_GPU.search(summary):
+        return AccessError(
+            f"torch cannot use a worker's GPU; repair it, or set compute.device=cpu. {summary}"
+        )
     return WorkerError(f"a worker failed: {summary}")
-
-
-class WorkerError(FactoryError):
-    """A failure that another attempt may not meet."""

@@ -5,8 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -14,6 +13,7 @@ from factory.console import Console
 from factory.engine.logs import output_to
 from factory.engine.sight import Sight, is_job_copy
 from factory.engine.start import connect
+from factory.engine.workers import Gpu, Workers
 from factory.errors import AccessError, InputError
 from factory.settings.recipe import Recipe
 from factory.storage import Claim, Location
@@ -25,25 +25,8 @@ if TYPE_CHECKING:
 
 Unit = TypeVar("Unit")
 LARGEST_GROUP = 8  # by default; each worker adds its own batch to a fit
-
-
-class Gpu(Enum):
-    """When a step runs on GPUs."""
-
-    NEVER = auto()
-    ON_REQUEST = auto()  # most of its work is a CPU's, and a GPU's worker has only one
-    IF_PRESENT = auto()
-
-
-@dataclass(frozen=True)
-class Workers:
-    """`count` are there now. A pool may grow to `most` with the cluster."""
-
-    count: int
-    gpu: bool
-    most: int | None = None
-    sight: Sight = field(default_factory=Sight)
-    wait_minutes: float = math.inf  # for a pool that has lost them all
+# The most workers on one GPU, by default. They take turns on it, and do their CPU work side by side.
+SHARING = {Gpu.NEVER: 1, Gpu.ON_REQUEST: 16, Gpu.IF_PRESENT: 4}
 
 
 class Job(Protocol):
@@ -90,10 +73,13 @@ class Session(Claim):
         for claim in self._claims:
             claim.confirm()
 
-    def workers(self, use: Gpu, least: int = 1) -> Workers:
-        """What the cluster offers, once it has had the chance to grow to `least`."""
+    def workers(self, use: Gpu, least: int = 1, tasks: int = 1) -> Workers:
+        """What the cluster offers, once it has had the chance to grow to `least`.
+
+        Workers share a GPU only if there are more independent `tasks` than GPUs.
+        """
         self._connect()
-        from factory.engine.capacity import present, provide
+        from factory.engine.capacity import cpus_per_gpu, present, provide
 
         device, most = self.compute.device, self.compute.workers
         gpu = use is not Gpu.NEVER and device == "gpu"
@@ -108,12 +94,14 @@ class Session(Claim):
                 f"the cluster has no {'GPU' if gpu else 'CPU'}, and no node that offers one has come; "
                 "change compute.device, or add such a node type"
             )
-        count = min(count, most or count)
-        return (
-            Workers(count, gpu, count)
-            if self._is_private
-            else Workers(count, gpu, most, self._sight, self.compute.wait_minutes)
-        )
+        per_gpu = 1
+        if gpu:  # Ray fills one GPU before it turns to the next, so shares are as large as they can be
+            needed = math.ceil(min(tasks, most or tasks) / count)
+            per_gpu = min(needed, cpus_per_gpu(), self.compute.workers_per_gpu or SHARING[use])
+        count = min(count * per_gpu, most or count * per_gpu)
+        if self._is_private:
+            return Workers(count, gpu, count, per_gpu=per_gpu)
+        return Workers(count, gpu, most, self._sight, self.compute.wait_minutes, per_gpu)
 
     def map(
         self,
@@ -126,13 +114,12 @@ class Session(Claim):
         """Do units of work, of `total` images in all. `build` makes a worker for a device."""
         if not units:
             return
-        self._connect()
+        workers = self.workers(use, tasks=len(units))
         from factory.engine.data import map_units
 
-        workers = self.workers(use)
         with self.console.progress(title, total, "images") as show:
             show(done := 0)
-            for tally in map_units(partial(build, "cuda" if workers.gpu else "cpu"), units, workers):
+            for tally in map_units(partial(build, workers.device), units, workers):
                 self.confirm()
                 self.tally.add(tally)
                 self._metrics.add(tally)
@@ -160,10 +147,9 @@ class Session(Claim):
                 self.console.say(f"compute.workers is {wanted}; using the {workers.count} that there are")
             return replace(workers, count=min(wanted or LARGEST_GROUP, workers.count))
 
-        self._connect()
+        offered = self.workers(use).count
         from factory.engine.train import train
 
-        offered = self.workers(use).count
         at_once = max(offered // (group or offered), 1)
         with self.console.progress(title, steps, "steps") as show:
 

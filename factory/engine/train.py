@@ -13,7 +13,8 @@ from ray.train.v2.api.config import FailureConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from factory.engine.failures import WorkerError, explain
-from factory.engine.session import Job, Workers
+from factory.engine.session import Job
+from factory.engine.workers import Workers
 from factory.isolation import set_wary
 
 ATTEMPTS = 3  # without a step of progress
@@ -97,6 +98,7 @@ def _on_worker(jobs: Sequence[Job], workers: Workers, wary: bool) -> None:
     use_threads(1)
     device = get_device()
     if workers.gpu:
+        torch.cuda.init()  # Ray hands out the CPU if CUDA does not work, and this says why
         torch.cuda.set_device(device)
     with process_group("nccl" if workers.gpu else "gloo"):
         for job in jobs:

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import optuna
@@ -10,8 +11,8 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 
-from factory.engine.failures import explain
-from factory.engine.session import Workers
+from factory.engine.failures import FULL_GPU, explain
+from factory.engine.workers import Workers
 from factory.storage import Claim
 from factory.tuning.cases import CASE
 from factory.tuning.record import Record, Try
@@ -46,8 +47,9 @@ def search(
     trainable = tune.with_parameters(_run, trial=trial, workers=workers)
     # `record` is all the state that a search has, so Ray's folder is neither shared nor kept.
     state = tempfile.TemporaryDirectory(prefix="factory-", ignore_cleanup_errors=True)
+    recorder = _Recorder(record, show, claim, shares_gpus=workers.per_gpu > 1)
     tuner = tune.Tuner(
-        tune.with_resources(trainable, {"cpu": 1, "gpu": int(workers.gpu)}),
+        tune.with_resources(trainable, {"cpu": 1, "gpu": workers.gpu_share}),
         param_space={CASE: tune.grid_search(cases)} if cases else None,
         tune_config=tune.TuneConfig(
             metric="objective",
@@ -60,16 +62,18 @@ def search(
             name="ray",
             storage_path=state.name,
             verbose=0,
-            callbacks=[_Recorder(record, show, claim)],
+            callbacks=[recorder],
             failure_config=tune.FailureConfig(max_failures=1),  # its node may have gone
         ),
     )
     with state:
-        results = tuner.fit()
-    if results.errors and record.best() is None:
+        errors = tuner.fit().errors
+    if recorder.crowded_out and len(record.tries) + recorder.crowded_out >= wanted:
+        search(trial, space, start, record, workers.thinned(), show, claim)
+    elif errors and record.best() is None:
         record.file.delete()
-        raise explain(results.errors[0])
-    if len(record.tries) < wanted:
+        raise explain(errors[0])
+    elif len(record.tries) < wanted:
         raise KeyboardInterrupt  # Ray Tune catches it, and returns what it has
 
 
@@ -98,13 +102,14 @@ def _distribution(bounds: Range) -> BaseDistribution:
 
 def _run(point: dict[str, Any], trial: Trial, workers: Workers) -> None:
     workers.sight.check()
-    for report in trial(point, "cuda" if workers.gpu else "cpu"):
+    for report in trial(point, workers.device):
         tune.report(report)
 
 
 class _Recorder(tune.Callback):
-    def __init__(self, record: Record, show: Callable[[int], None], claim: Claim) -> None:
-        self.record, self.show, self.claim = record, show, claim
+    def __init__(self, record: Record, show: Callable[[int], None], claim: Claim, shares_gpus: bool) -> None:
+        self.record, self.show, self.claim, self.shares_gpus = record, show, claim, shares_gpus
+        self.crowded_out = 0  # trials that found their GPU full, which says nothing about their settings
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Ray Tune saves its callbacks, and a progress bar cannot be saved."""
@@ -118,7 +123,10 @@ class _Recorder(tune.Callback):
         self._add(Try(trial.config, last["training_iteration"], last["objective"], last["measures"]))
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._add(Try(trial.config, 0, None))
+        if self.shares_gpus and trial.error_file and FULL_GPU.search(Path(trial.error_file).read_text()):
+            self.crowded_out += 1
+        else:
+            self._add(Try(trial.config, 0, None))
 
     def _add(self, finished: Try) -> None:
         self.claim.confirm()

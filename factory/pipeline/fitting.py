@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from factory import versions
-from factory.engine.session import Gpu, Session
+from factory.engine.session import Session
+from factory.engine.workers import Gpu
 from factory.errors import InputError
 from factory.inputs import Source
 from factory.inputs.roles import camera, refuse_false_colour, training_frames

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from factory import versions
-from factory.engine.session import Gpu, Session
+from factory.engine.session import Session
+from factory.engine.workers import Gpu
 from factory.errors import FactoryError
 from factory.inputs import Source
 from factory.installation import code_version

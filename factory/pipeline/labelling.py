@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from factory import versions
-from factory.engine.session import Gpu, Session
+from factory.engine.session import Session
+from factory.engine.workers import Gpu
 from factory.errors import InputError
 from factory.evaluation.feeds import Feed
 from factory.imaging import to_gray

@@ -52,7 +52,10 @@ class ComputeSettings:
         "auto", "`auto` uses the GPUs that are there for networks; `gpu` has the autoscaler start some."
     )
     workers: int | None = key(
-        None, "The most workers; by default one per GPU or CPU, and up to 8 for a fit.", ge=1
+        None, "The most workers; by default as many as the CPUs or GPUs take, and up to 8 for a fit.", ge=1
+    )
+    workers_per_gpu: int | None = key(
+        None, "The most workers or trials that share a GPU; by default 4, and 16 for `fast`.", ge=1, le=32
     )
     wait_minutes: float = key(30.0, "How long to wait for nodes that the autoscaler is starting.", gt=0)
     checkpoint_seconds: float = key(30.0, "The time between a fit's checkpoints.", ge=0)
