@@ -1,10 +1,14 @@
 import hashlib
 import json
+import os
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
+import urllib3
+from botocore.exceptions import ClientError
 
 from factory.errors import AccessError, BusyError, InputError
 from factory.storage import locate, s3, s3_client
@@ -31,6 +35,7 @@ def test_files_and_folders_behave_alike_in_every_store(folder, tmp_path_factory)
         (folder / name).write(name.encode())
     assert sorted(entry.path for entry in folder.walk()) == sorted(names)
     assert folder.children() == ["a", "a.work", names[3]]
+    assert [entry.path for entry in (folder / "a").walk(nested=False)] == ["d"]
     kinds = [((folder / name).is_file(), (folder / name).is_dir()) for name in ("a", "a/d", "a/b/c")]
     assert kinds == [(False, True), (True, False), (False, False)]
     with (folder / names[0]).open() as stream:
@@ -144,3 +149,46 @@ def test_a_path_with_a_password_is_refused_without_repeating_it(path):
     with pytest.raises(InputError) as raised:
         locate(path)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.fixture
+def client(monkeypatch):
+    """For answers that S3 documents, but that the test server never gives."""
+    monkeypatch.setattr(s3_client, "_client", lambda process: client)
+    client = Mock()
+    client.head_object.side_effect = answered(404, "404")
+    return client
+
+
+def answered(status, code):
+    return ClientError({"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}, "")
+
+
+def test_an_empty_page_does_not_end_a_listing_and_a_key_that_stays_ends_a_deletion(client):
+    pages = [
+        {"IsTruncated": True, "NextContinuationToken": "on"},
+        {"IsTruncated": False, "Contents": [{"Key": "a/b"}]},
+    ]
+    client.list_objects_v2.side_effect = lambda **asked: pages["ContinuationToken" in asked]
+    client.delete_objects.return_value = {"Errors": [{"Key": "a/b", "Code": "InternalError"}]}
+    client.delete_object.side_effect = [answered(500, "InternalError"), answered(403, "AccessDenied")]
+    assert locate("s3://bucket/a").is_dir()
+    with pytest.raises(AccessError, match="bucket/a/b"):
+        locate("s3://bucket/a").delete()
+
+
+def test_a_long_download_that_breaks_within_tls_is_tried_again(client, monkeypatch):
+    monkeypatch.setattr(s3_client, "PATIENCE_SECONDS", 0)
+    client.get_object.return_value = {"Body": (body := Mock())}
+    body.read.side_effect = [urllib3.exceptions.SSLError(), b"whole", *[urllib3.exceptions.SSLError()] * 3]
+    assert locate("s3://bucket/a").read() == b"whole"
+    with pytest.raises(OSError, match="kept failing"):
+        locate("s3://bucket/a").read()
+
+
+def test_reading_ahead_is_optional(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "posix_fadvise", raising=False)
+    (file := locate(tmp_path / "a")).write_in_place(b"longer")
+    file.write_in_place(b"short")
+    file.expect()
+    assert file.read() == b"short"

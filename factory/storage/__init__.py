@@ -16,7 +16,7 @@ def locate(path: str | os.PathLike[str] | Location) -> Location:
     """The location that a user's path names; local paths become absolute, so that workers agree."""
     text = str(path)
     if "://" not in text:
-        return LocalPath(os.path.realpath(os.path.expanduser(text)))
+        return LocalPath(_resolved(os.path.expanduser(text)))
     if not (match := _S3.fullmatch(text)) or re.search(r"\?.*(secret|signature|token)", text, re.I):
         # The rest of it may hold a password.
         raise InputError(
@@ -26,3 +26,10 @@ def locate(path: str | os.PathLike[str] | Location) -> Location:
     from factory.storage.s3 import S3Path
 
     return S3Path(match[1], (match[2] or "").rstrip("/"))
+
+
+def _resolved(path: str) -> str:
+    """A link into a cache of blobs, as DVC and Hugging Face keep, stays under its name, beside its images."""
+    real, (folder, name) = os.path.realpath(path), os.path.split(path)
+    is_blob = os.path.isfile(real) and os.path.splitext(real)[1] != os.path.splitext(name)[1]
+    return os.path.join(os.path.realpath(folder), name) if is_blob else real

@@ -58,8 +58,8 @@ class Location(ABC):
         """The sorted names directly inside, if it is a folder. Some stores still name emptied ones."""
 
     @abstractmethod
-    def walk(self) -> Iterator[Entry]:
-        """Every file below this folder, with its relative POSIX path, in no set order."""
+    def walk(self, *, nested: bool = True) -> Iterator[Entry]:
+        """Every file below this folder, or only directly in it, by relative POSIX path, in no set order."""
 
     @abstractmethod
     def open(self) -> BinaryIO:

@@ -12,6 +12,10 @@ from typing import BinaryIO
 
 from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location, busy
 
+# At the top of a disk. Only the system may list them.
+_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", ".Trashes", ".Spotlight-V100", ".fseventsd")
+_OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+
 
 @dataclass(frozen=True)
 class LocalPath(Location):
@@ -36,7 +40,7 @@ class LocalPath(Location):
     def children(self) -> list[str]:
         return sorted(os.listdir(self.path)) if self.is_dir() else []
 
-    def walk(self) -> Iterator[Entry]:
+    def walk(self, *, nested: bool = True) -> Iterator[Entry]:
         pending: list[tuple[str, tuple[str, ...]]] = [("", ())] if self.is_dir() else []
         while pending:
             prefix, ancestors = pending.pop()
@@ -46,7 +50,8 @@ class LocalPath(Location):
             with os.scandir(folder) as entries:
                 for entry in _as_on_disk(entries):
                     if entry.is_dir():
-                        pending.append((f"{prefix}{entry.name}/", (*ancestors, folder)))
+                        if nested and entry.name not in _SYSTEM_FOLDERS:
+                            pending.append((f"{prefix}{entry.name}/", (*ancestors, folder)))
                     elif entry.is_file():
                         try:
                             stat = entry.stat()
@@ -55,6 +60,8 @@ class LocalPath(Location):
                         # ctime catches a replacement that keeps size and mtime, as `cp -p` can.
                         stamp = f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
                         yield Entry(prefix + entry.name, stat.st_size, stamp)
+                    elif entry.is_symlink():  # to nothing, which its reader has to hear of
+                        yield Entry(prefix + entry.name, 0, "broken")
 
     def open(self) -> BinaryIO:
         return open(self.path, "rb")
@@ -64,6 +71,8 @@ class LocalPath(Location):
             return stream.read()
 
     def expect(self) -> None:
+        if not hasattr(os, "posix_fadvise"):  # macOS
+            return
         with suppress(OSError):
             descriptor = os.open(self.path, os.O_RDONLY)
             try:
@@ -77,9 +86,14 @@ class LocalPath(Location):
             yield stream
 
     def write_in_place(self, data: bytes) -> None:
+        unwritten = data
         try:
-            with open(self.path, "wb") as stream:
-                stream.write(data)
+            descriptor = os.open(self.path, _OVERWRITE, 0o666)  # in half the system calls of `open`
+            try:
+                while unwritten := unwritten[os.write(descriptor, unwritten) :]:
+                    pass
+            finally:
+                os.close(descriptor)
         except OSError:  # this makes a missing folder, and names the file in any other error
             self.write(data)
 

@@ -14,11 +14,11 @@ from typing import Any, BinaryIO, cast
 
 from boto3.s3.transfer import TransferConfig
 
-from factory.errors import AccessError
 from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location, Result, Value
 from factory.storage.s3_client import AT_ONCE, Changed, request
 
 PART_BYTES = 16 << 20
+KEYS_AT_ONCE = 1000  # the most that one request may delete
 _UPLOAD = TransferConfig(PART_BYTES, 4, PART_BYTES, preferred_transfer_client="classic")
 _COPY = TransferConfig(4 << 30, 4, 1 << 30, preferred_transfer_client="classic")  # one copy ends at 5 GB
 
@@ -46,8 +46,7 @@ class S3Path(Location):
         return False
 
     def is_dir(self) -> bool:
-        page = next(self._pages(MaxKeys=1))
-        return not self.key or bool(page.get("Contents"))
+        return bool(self._first_keys(1)) or not self.key
 
     def children(self) -> list[str]:
         keys = set()
@@ -56,8 +55,8 @@ class S3Path(Location):
             keys |= {entry["Prefix"] for entry in page.get("CommonPrefixes", ())}
         return sorted({key[len(self._prefix) :].rstrip("/") for key in keys} - {""})
 
-    def walk(self) -> Iterator[Entry]:
-        for page in self._pages():
+    def walk(self, *, nested: bool = True) -> Iterator[Entry]:
+        for page in self._pages() if nested else self._pages(Delimiter="/"):
             for entry in page.get("Contents", ()):
                 if not entry["Key"].endswith("/"):  # which is how consoles mark a folder
                     size, etag = entry["Size"], entry["ETag"].strip('"')
@@ -123,12 +122,11 @@ class S3Path(Location):
         if self.is_file():
             self._call("delete_object")
         # Deleting changes the listing, so each round takes its first page.
-        while keys := [{"Key": entry["Key"]} for entry in next(self._pages()).get("Contents", ())]:
-            answer = self._ask("delete_objects", Delete={"Objects": keys, "Quiet": True})
-            if denied := [
-                e for e in answer.get("Errors", ()) if e["Code"] not in ("InternalError", "SlowDown")
-            ]:
-                raise AccessError(f"{self}: {denied[0]['Key']} cannot be deleted ({denied[0]['Code']})")
+        while keys := self._first_keys(KEYS_AT_ONCE):
+            batch = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
+            # A batch succeeds even if keys fail. Alone, each is tried again, or says why it cannot be.
+            for failed in self._ask("delete_objects", Delete=batch).get("Errors", ()):
+                S3Path(self.bucket, failed["Key"])._call("delete_object")
 
     def claim(self, seconds: float = CLAIM_SECONDS) -> AbstractContextManager[Claim]:
         from factory.storage.lease import leased
@@ -158,6 +156,11 @@ class S3Path(Location):
 
     def _call(self, operation: str, **arguments: Any) -> dict[str, Any]:
         return self._ask(operation, Key=self.key, **arguments)
+
+    def _first_keys(self, most: int) -> list[str]:
+        """A page may be empty though more follow, as where a versioned bucket has many deleted keys."""
+        pages = filter(None, (page.get("Contents") for page in self._pages(MaxKeys=most)))
+        return [entry["Key"] for entry in next(pages, ())]
 
     def _pages(self, **options: Any) -> Iterator[dict[str, Any]]:
         """Unlike boto3's paginator, this goes on from the page that failed."""

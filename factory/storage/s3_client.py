@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import boto3
 import botocore.session
 import tenacity
+import urllib3
 from boto3.exceptions import Boto3Error
 from botocore import exceptions
 from botocore.config import Config
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 
 AT_ONCE = 16
 PATIENCE_SECONDS = 120.0  # botocore's own retries end sooner, and cover neither bodies nor whole uploads
+FEWEST_ATTEMPTS = 3  # since one large transfer can outlast all patience
 _PASSING = {"RequestTimeout", "ConditionalRequestConflict", "BadDigest", "IncompleteBody", "NoSuchUpload"}
 _BROKEN_CONNECTION = (
     exceptions.ConnectionError,
@@ -27,6 +29,7 @@ _BROKEN_CONNECTION = (
     exceptions.IncompleteReadError,
     exceptions.CredentialRetrievalError,
     exceptions.FlexibleChecksumError,
+    urllib3.exceptions.SSLError,  # which botocore lets through in the middle of a body
 )
 
 
@@ -39,12 +42,12 @@ def request(where: object, send: Callable[[Any], Result]) -> Result:
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(_is_passing),
         wait=tenacity.wait_random_exponential(0.1, max=4),
-        stop=tenacity.stop_after_delay(PATIENCE_SECONDS),
+        stop=tenacity.stop_after_delay(PATIENCE_SECONDS) & tenacity.stop_after_attempt(FEWEST_ATTEMPTS),
         reraise=True,
     )
     try:
         return retrying(send, _client(os.getpid()))
-    except (exceptions.BotoCoreError, exceptions.ClientError, Boto3Error) as error:
+    except (exceptions.BotoCoreError, exceptions.ClientError, Boto3Error, *_BROKEN_CONNECTION) as error:
         raise _explained(where, _unwrapped(error)) from None
 
 
