@@ -5,7 +5,7 @@ at which OpenCV is faster, and 16-bit colour, of which Pillow keeps only the hig
 """
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -37,7 +37,9 @@ TURNS = {
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM", "GIF", "JPEG2000")
 _PNG_BIT_DEPTH = 24  # its offset in the file
 _TIFF_MARKS, _BY_BAND = (b"II*\0", b"MM\0*", b"II+\0"), 2
-_AS_RGB = "save it as gray or as RGB, interleaved by pixel"
+_GDAL_NODATA = 42113  # a TIFF tag
+_JPEG_END = b"\xff\xd9"
+_AS_RGB = "save it as gray of at most 32 bits, or as RGB of at most 16, interleaved by pixel"
 _DEEP_GRAY = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 
 
@@ -54,23 +56,31 @@ def decode_turned(data: bytes, *, keep_depth: bool = False) -> tuple[NDArray[Any
     with _opened(data) as image:
         orientation = _orientation(image)
         pixels = _colours(image, data)
+        if pixels.dtype.kind == "f" or (pixels.dtype != np.uint8 and not keep_depth):
+            pixels = _without_nodata(pixels, image)
     return turn_upright(pixels if keep_depth else to_8_bits(pixels), orientation), orientation
 
 
 def decode_drawing(data: bytes) -> NDArray[Any]:
     """How strongly a mask is painted: its brightest channel, or a transparent layer's opacity."""
-    pixels = decode_turned(data, keep_depth=True)[0]
-    stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if stored is not None and stored.shape[2:] == (4,) and np.ptp(stored[..., 3]):
-        return stored[..., 3]
-    return pixels.max(axis=2) if pixels.ndim == 3 else pixels
+    with _opened(data) as image:
+        orientation, opacity = _orientation(image), _opacity(image)
+        pixels = _colours(image, data) if opacity is None else opacity
+    return turn_upright(pixels.max(axis=2) if pixels.ndim == 3 else pixels, orientation)
 
 
-def decode_ids(data: bytes) -> NDArray[np.integer[Any]]:
-    """An upright map of ids, from palette indices, gray levels, or colours with three equal channels."""
+def decode_ids(data: bytes, is_id: Callable[[int], bool] = lambda level: False) -> NDArray[np.integer[Any]]:
+    """An upright map of ids, from palette indices, gray levels, or colours with three equal channels.
+
+    GIF writers and PNG optimisers give a gray map a palette, and number its levels anew. So a palette
+    of grays stands for its levels if `is_id` takes them all.
+    """
     with _opened(data) as image:
         orientation = _orientation(image)
-        ids = np.array(image, np.uint8) if image.mode in ("P", "1") else _colours(image, data)
+        is_indexed = image.mode == "1" or (image.mode == "P" and not _has_levels(image, is_id))
+        ids = np.array(image, np.uint8) if is_indexed else _colours(image, data)
+        if image.mode in ("LA", "RGBA") and not np.ptp(ids) and _opacity(image) is not None:
+            raise Reject("colour_mask", "its shapes are only in its transparency; save it as a gray PNG")
     if ids.ndim == 3:
         if (ids[..., 1:] != ids[..., :1]).any():
             raise Reject("colour_mask", "it holds colours, not class ids; save it as a gray or palette PNG")
@@ -80,6 +90,10 @@ def decode_ids(data: bytes) -> NDArray[np.integer[Any]]:
             raise Reject("unknown_mask_id", "it holds fractions, not class ids; save it as a gray PNG")
         ids = ids.astype(np.int64)
     return turn_upright(ids, orientation)
+
+
+def is_lossy(data: bytes) -> bool:
+    return data.startswith(b"\xff\xd8") or (data[8:12] == b"WEBP" and b"VP8L" not in data)
 
 
 def turn_upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
@@ -158,7 +172,11 @@ def _orientation(image: Image.Image) -> int:
 
 def _colours(image: Image.Image, data: bytes) -> NDArray[Any]:
     """Gray or RGB pixels at the file's own depth."""
-    if (image.format in ("JPEG", "MPO") and image.mode != "CMYK") or _is_deep_colour(image, data):
+    is_jpeg = image.format in ("JPEG", "MPO")
+    # The header has been read. Decoders paint the rest gray where a download stopped in a file of zeros.
+    if is_jpeg and image.fp and data.rfind(_JPEG_END) < image.fp.tell():
+        raise ValueError("its end is missing")
+    if (is_jpeg and image.mode != "CMYK") or _is_deep_colour(image, data):
         if image.format == "TIFF" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == _BY_BAND:
             # OpenCV mixes such bands up.
             raise Reject("unreadable", f"it holds deep colour band by band; {_AS_RGB}")
@@ -173,6 +191,28 @@ def _colours(image: Image.Image, data: bytes) -> NDArray[Any]:
         return pixels.astype(pixels.dtype.newbyteorder("="))
     image.info.pop("transparency", None)
     return np.array(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+
+
+def _opacity(image: Image.Image) -> NDArray[np.uint8] | None:
+    """None unless it varies."""
+    if not image.has_transparency_data or image.mode in ("1", "L", *_DEEP_GRAY):
+        return None
+    opacity = np.asarray(image.convert("RGBA").getchannel("A"))
+    return opacity if np.ptp(opacity) else None
+
+
+def _has_levels(image: Image.Image, is_id: Callable[[int], bool]) -> bool:
+    palette = np.array(image.getpalette(), int).reshape(-1, 3)
+    if np.ptp(palette, axis=1).any() or not all(map(is_id, palette[:, 0].tolist())):
+        return False
+    return len(image.convert("L").getcolors() or ()) == len(image.getcolors() or ())
+
+
+def _without_nodata(pixels: NDArray[Any], image: Image.Image) -> NDArray[Any]:
+    """A GeoTIFF marks its gaps by a number such as -9999, which would flatten the stretch."""
+    if image.format != "TIFF" or (nodata := image.getexif().get(_GDAL_NODATA)) is None:
+        return pixels
+    return np.where(pixels == float(nodata), np.float32("nan"), pixels)
 
 
 def _is_deep_colour(image: Image.Image, data: bytes) -> bool:

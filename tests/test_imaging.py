@@ -82,6 +82,27 @@ def test_a_truncated_file_is_rejected(format):
     }
 
 
+def test_a_jpeg_needs_its_end_but_anything_may_follow_that():
+    data = encoded(photo(size=(64, 64)), "JPEG", comment=b"as a thumbnail ends: \xff\xd9")
+    assert reason(decode_image, data[: len(data) // 2] + bytes(len(data))) == "unreadable"
+    assert np.array_equal(decode_image(data + b"a video \xff\xda\0\0"), decode_image(data))
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(
+    ("dtype", "nodata"),
+    [("float32", -9999), ("float32", np.finfo("f4").min), ("uint16", 0), ("int16", -32768)],
+)
+def test_a_geotiffs_nodata_stays_out_of_the_stretch(tmp_path, dtype, nodata):
+    values = np.tile(np.arange(7000, 7256, dtype=dtype), (32, 1))
+    values[:8] = nodata
+    with rasterio.open(tmp_path / "a.tif", "w", "GTiff", 256, 32, 1, dtype=dtype, nodata=nodata) as file:
+        file.write(values, 1)
+    image = decode_image((tmp_path / "a.tif").read_bytes())
+    assert not image[:8].any()
+    np.testing.assert_allclose(image[8], np.arange(256), atol=1)
+
+
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [9_000, 12_000, 100_000])
 def test_a_huge_image_is_rejected_by_its_header(side):

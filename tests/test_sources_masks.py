@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from factory.errors import InputError
 from factory.labels.model import VOID, Category
@@ -198,3 +199,25 @@ def test_masks_stay_on_rotated_images(tmp_path, orientation, drawn_upright, labe
     np.testing.assert_array_equal(sample.image, upright)
     np.testing.assert_array_equal(sample.labels.semantic, upright)
     assert sample.notes == ({"label_frame_assumed": 1} if orientation == 3 else {})
+
+
+def test_a_mask_keeps_its_ids_however_it_is_saved_or_is_rejected(tmp_path):
+    def with_palette(indices, *grays):
+        image = Image.fromarray(stripes(*indices))
+        image.putpalette([level for gray in grays for level in [gray] * 3])
+        return encoded(image)
+
+    ids = stripes(3, 2)
+    same = {
+        "gif": encoded(ids, "GIF"),
+        "optimised": with_palette((1, 2), 0, 3, 2),
+        "shown in grays": with_palette((3, 2), 0, 85, 170, 255),
+        "lossless": encoded(ids, "WEBP", lossless=True),
+    }
+    bad = {"lossy": encoded(ids, "WEBP"), "layer": np.dstack([0 * ids] * 3 + [ids * 80])}
+    files = {f"masks/{name}.png": mask for name, mask in (same | bad).items()}
+    files |= {f"images/{name}.png": photo() for name in same | bad}
+    found = outcomes(opened(write(tmp_path, files | {"classes.txt": "background\ncar\nbus\nvan"})))
+    assert (found.pop("lossy.png"), found.pop("layer.png")) == ("lossy_mask", "colour_mask")
+    for name, sample in found.items():
+        assert np.array_equal(sample.labels.semantic, ids), name

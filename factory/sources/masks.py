@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from factory.errors import InputError, Reject
-from factory.imaging import decode_ids, decode_image
+from factory.imaging import decode_ids, decode_image, is_lossy
 from factory.labels.derive import from_blobs, from_semantic
 from factory.labels.idmaps import IdMap, present_ids, replace_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
@@ -22,7 +22,7 @@ from factory.storage import Location
 
 VOC_VOID = 224 + (224 << 8) + (192 << 16)
 MOST_STRAY = 0.02  # of a mask's pixels; soft edges and slips of the brush stay below it
-_LOSSY = "lossy_mask", "its mask is a JPEG, which alters class ids; export it again as PNG"
+_LOSSY = "lossy_mask", "its mask is a JPEG or a lossy WebP, which alters class ids; export it again as PNG"
 
 
 def index_masks(images: Location, masks: Location, class_list: Location, *, blobs: bool) -> Index:
@@ -80,14 +80,14 @@ class MaskParser(Parser):
     def _read(self, raw: RawLabels, class_ids: Container[str]) -> tuple[IdMap, dict[int, str]]:
         """The mask, and the class id that each of its values stands for."""
         with blaming("its mask"):
-            mask = decode_ids(raw.mask)
+            mask = decode_ids(raw.mask, lambda level: level == 255 or str(level) in class_ids)
         raw.checked((mask.shape[1], mask.shape[0]))
         values = present_ids(mask)
         white = 255 if values[-1] <= 255 else 65535
         if self.binary and _is_white_on_black(values, white):
             raw.notes["mask_thresholded"] += not set(values) <= {0, white}
             meant = {value: str(int(value > white // 2)) for value in values}
-        elif _is_jpeg(raw.mask):
+        elif is_lossy(raw.mask):
             raise Reject(*_LOSSY)
         else:
             meant = {value: str(value) for value in values}
@@ -105,7 +105,7 @@ class ColourParser(MaskParser):
     colours: tuple[int, ...]  # by class id
 
     def _read(self, raw: RawLabels, class_ids: Container[str]) -> tuple[IdMap, dict[int, str]]:
-        if _is_jpeg(raw.mask):
+        if is_lossy(raw.mask):
             raise Reject(*_LOSSY)
         with blaming("its mask"):
             pixels = decode_image(raw.mask)
@@ -130,19 +130,8 @@ class ColourParser(MaskParser):
 
 def _has_inside(strays: IdMap) -> bool:
     """A patch of one colour is a class that the table lacks, however small; an edge is only a line."""
-    corner = strays[2:, 2:]
-    return bool(
-        (
-            (corner > 0)
-            & (corner == strays[:-2, 2:])
-            & (corner == strays[2:, :-2])
-            & (corner == strays[:-2, :-2])
-        ).any()
-    )
-
-
-def _is_jpeg(data: bytes) -> bool:
-    return data.startswith(b"\xff\xd8")
+    corner, others = strays[2:, 2:], (strays[:-2, 2:], strays[2:, :-2], strays[:-2, :-2])
+    return bool(np.all([corner > 0, *(corner == other for other in others)], axis=0).any())
 
 
 def _is_white_on_black(values: list[int], white: int) -> bool:
