@@ -39,5 +39,7 @@ class _TextLoader(yaml.BaseLoader):
 def parse_yaml(text: bytes | str, origin: object) -> Any:
     try:
         return yaml.load(text, _TextLoader)
+    except yaml.reader.ReaderError:
+        raise InputError(f"{origin} is not UTF-8 text; save it as UTF-8") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{origin} is not valid YAML: {error}") from None

@@ -8,8 +8,9 @@ from skimage import measure
 from factory.imaging import turn_upright
 from factory.labels import geometry
 from factory.labels.derive import from_blobs
+from factory.labels.idmaps import extents
 from factory.labels.model import VOID, Instance, Labels, Mask
-from factory.labels.panoptic import ids_to_rgb, rgb_to_ids, segment_extents
+from factory.labels.panoptic import ids_to_rgb, rgb_to_ids
 from factory.labels.rle import decode_mask, encode_mask, rasterise
 from factory.recipe import load_recipe
 from factory.sample import SEQUENCE, Sample
@@ -135,7 +136,7 @@ def test_blobs_and_extents_agree_with_scikit_image(seed):
         for region in measure.regionprops(regions)
         for top, left, bottom, right in [region.bbox]
     ]
-    assert sorted(segment_extents(labels.panoptic).values()) == sorted(expected)
+    assert sorted(extents(labels.panoptic.ids).values()) == sorted(expected)
 
 
 def test_panoptic_colours_are_cocos():

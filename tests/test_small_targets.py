@@ -60,7 +60,6 @@ def variants(sample, count=1, seed=0, **keys):
     "text",
     [
         b"\xef\xbb\xbfsky 3.png \r\n\r\nSky 4.PNG\r\n",
-        "sky 3\r\nsky 4".encode("utf-16"),
         b"# held out\nD:\\data\\images\\sky 3.png\n./images/sky 4.png,masks/sky 4.png\nsky 4\n",
     ],
 )
@@ -112,7 +111,11 @@ def test_usual_layouts_keep_their_masks_and_splits(tmp_path, frames, masks, keys
         for pattern, array in zip((frames, masks), sky(number), strict=True):
             (file := tmp_path / pattern.format(name)).parent.mkdir(exist_ok=True)
             file.write_bytes(cv2.imencode(".png", array)[1].tobytes())
-    (tmp_path / "test.txt").write_bytes("caf\u00e9".encode("cp1252"))
+    for encoding in ("cp1252", "utf-16"):
+        (tmp_path / "test.txt").write_text("caf\u00e9", encoding)
+        with pytest.raises(InputError, match=r"test\.txt is not UTF-8 text; save it"):
+            opened(tmp_path, **keys)
+    (tmp_path / "test.txt").write_text("caf\u00e9", "utf-8")
     found = [(sample.split, len(sample.labels.objects)) for sample in read(tmp_path, **keys)]
     assert found == [("train", 1), ("test", 1)]
 

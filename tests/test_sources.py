@@ -10,6 +10,7 @@ from factory.inputs import open_source
 from factory.settings.data import ClassSettings, GeometrySettings, InputSettings
 from factory.sources import frames
 from factory.sources.frames import Frames
+from factory.storage import LocalPath
 from tests.source_files import coco, only_sample, opened, outcomes, photo, stripes, write
 
 BOXES = coco([{"bbox": [1, 1, 5, 5]}])
@@ -205,3 +206,24 @@ def test_imports_stay_light(module, heavy):
     code = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not set(loaded.split()) & set(heavy.split())
+
+
+@pytest.mark.parametrize(
+    ("path", "listing", "expected"),
+    [
+        (".", "a.png more/b.png", ["."]),
+        (".", "images/a.png notes/b.md", ["images", "notes"]),
+        (".", "train/a.png val/a.png", ["train", "val"]),
+        ("a.png", "a.png more/b.png", []),
+    ],
+)
+def test_no_folder_is_listed_twice_or_needlessly(tmp_path, monkeypatch, path, listing, expected):
+    walked, walk = [], LocalPath.walk
+
+    def counted(folder, *, nested=True):
+        yield from walk(folder, nested=nested)
+        walked.extend([os.path.relpath(folder.path, tmp_path)] * nested)
+
+    monkeypatch.setattr(LocalPath, "walk", counted)
+    opened(tree(tmp_path, listing) / path)
+    assert sorted(walked) == expected

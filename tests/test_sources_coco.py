@@ -37,11 +37,17 @@ def test_every_form_of_segmentation_gives_the_same_mask(tmp_path):
     pixels = stripes(0, 1) > 0
     compressed = coco_mask.encode(np.asfortranarray(pixels))["counts"].decode()
     outline = [4, 0, 8, 0, 8, 24, 4, 24]
-    forms = [[outline], outline, *({"size": [24, 40], "counts": c} for c in (compressed, [96, 96, 768]))]
+    points = np.reshape(outline, (4, 2)).tolist()
+    forms = [
+        [outline],
+        outline,
+        points,
+        *({"size": [24, 40], "counts": c} for c in (compressed, [96, 96, 768])),
+    ]
     source = opened_coco(tmp_path, coco({"segmentation": form} for form in forms))
     objects = only_sample(source).labels.objects
     assert source.kinds == {"boxes", "instances", "semantic", "panoptic"}
-    assert [(found.bbox, found.area) for found in objects] == [((4, 0, 4, 24), 96)] * 4
+    assert [(found.bbox, found.area) for found in objects] == [((4, 0, 4, 24), 96)] * 5
     assert all((full_mask(found.mask, pixels.shape) == pixels).all() for found in objects)
 
 
@@ -226,3 +232,29 @@ def test_real_panoptic_maps_agree_with_their_json(data):
         assert [list(o.bbox) for o in labels.objects] == [
             s["bbox"] for s in listed if s["category_id"] in things
         ]
+
+
+def test_boxes_that_leave_their_image_unless_they_are_corners_need_a_key(tmp_path):
+    document = coco({"bbox": box} for box in [[2, 3, 12, 9]] * 4 + [[20, 3, 30, 9]])
+    with pytest.raises(InputError, match=r"labels\.json.*two corners.*source\.boxes"):
+        opened_coco(tmp_path, document)
+    for order, last in (("xyxy", (20, 3, 10, 6)), ("xywh", (20, 3, 20, 9))):
+        assert only_sample(opened(tmp_path, boxes=order)).labels.objects[-1].bbox == last
+    large = only_sample(opened_coco(tmp_path, coco([{"bbox": [2, 3, 38, 21]}] * 5)))
+    assert large.labels.objects[0].bbox == (2, 3, 38, 21)
+
+
+def test_an_image_in_two_files_stays_out_of_training(tmp_path):
+    boxes = [{"bbox": [1, 1, 5, 5]}]
+    files = {"train.json": coco(boxes, ["a.png", "b.png"]), "val.json": coco(boxes, ["b.png"])}
+    items = opened(write(tmp_path, files | {"images/a.png": photo(), "images/b.png": photo()})).items
+    assert items.select(["split", "source_id"]).to_pydict() == {
+        "split": ["train", "val"],
+        "source_id": ["a.png", "b.png"],
+    }
+
+
+def test_links_into_a_cache_of_blobs_keep_their_names(tmp_path):
+    write(tmp_path, {"blobs/1f": coco([{"bbox": [1, 1, 5, 5]}]), "set/a.png": photo()})
+    (tmp_path / "set/x.json").symlink_to("../blobs/1f")
+    assert only_sample(opened(tmp_path / "set/x.json")).labels.objects[0].bbox == (1, 1, 5, 5)

@@ -1,5 +1,7 @@
 """Parquet files and videos."""
 
+import struct
+
 import cv2
 import datasets
 import numpy as np
@@ -108,7 +110,7 @@ def test_boxes_that_may_be_corners_need_a_key_and_withheld_ones_are_no_negatives
     )
     table(tmp_path / "dev-0.parquet", objects={"bbox": [[20, 3, 30, 9]], "category": ["car"]})
     table(tmp_path / "test-0.parquet", objects={"bbox": [], "category": []})
-    with pytest.raises(InputError, match=r"source\.boxes"):
+    with pytest.raises(InputError, match=r"source\.boxes to"):
         opened(tmp_path)
     source = opened(tmp_path, boxes="xyxy")
     assert source.items["split"].to_pylist() == ["train", "val"]
@@ -131,3 +133,29 @@ def test_boxes_that_may_be_corners_need_a_key_and_withheld_ones_are_no_negatives
 def test_labels_in_another_form_are_refused_by_name(tmp_path, columns):
     with pytest.raises(InputError, match=r"mine\.parquet.*`objects`"):
         opened(table(tmp_path / "mine.parquet", **columns))
+
+
+def test_files_whose_split_columns_differ_do_not_become_one_split(tmp_path):
+    table(tmp_path / "part-0.parquet", split="train")
+    table(tmp_path / "part-1.parquet", split="test")
+    with pytest.raises(InputError, match=r"part-1\.parquet.*test and train"):
+        opened(tmp_path)
+
+
+def test_damage_inside_a_table_names_the_file(tmp_path):
+    data = table(file := tmp_path / "mine.parquet").read_bytes()
+    file.write_bytes(data[:4] + b"\xff" * 40 + data[44:])
+    with pytest.raises(InputError, match=r"mine\.parquet is not a whole"):
+        outcomes(opened(file))
+
+
+def test_a_phones_video_is_turned_upright(tmp_path):
+    writer = cv2.VideoWriter(str(file := tmp_path / "a.mp4"), cv2.VideoWriter_fourcc(*"mp4v"), 25, (64, 48))
+    writer.write(photo(size=(64, 48)))
+    writer.release()
+    data = bytearray(file.read_bytes())
+    matrix = data.index(b"tkhd") + 44
+    data[matrix : matrix + 20] = struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0)
+    file.write_bytes(data)
+    (sample,) = outcomes(opened(file)).values()
+    assert sample.image.shape == (64, 48, 3)

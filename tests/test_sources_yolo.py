@@ -129,6 +129,24 @@ def test_the_real_sample_has_its_files_boxes(data):
             | {"Images/license_1.png": photo(), "Images/train.png": photo(), "Labels/README.txt": "Hello"},
             [("train", "license_1.png"), ("train", "train.png")],
         ),
+        *(
+            (
+                {"data.yaml": f"{lines}\n{NAMES}", "images/a.png": photo(), "labels/a.txt": BOX}
+                | {"images/b/b.png": photo(), "labels/b/b.txt": BOX}
+                | {"one.txt": "images/b/b.png", "all.txt": "images/a.png\nimages/b/b.png"},
+                expected,
+            )
+            for lines, expected in (
+                ("train: images\nval: one.txt", [("train", "a.png"), ("val", "images/b/b.png")]),
+                ("train: all.txt\nval: images/b", [("train", "images/a.png"), ("val", "b.png")]),
+                ("val: images\ntrain: images", [("train", "a.png"), ("train", "b/b.png")]),
+            )
+        ),
+        (  # from Windows or macOS
+            {"classes.txt": "car\nno", "IMG.png": photo(), "img.txt": BOX, "b.png": photo(), "b.txt": BOX}
+            | {"e\u0301.png": photo(), "\u00e9.txt": BOX},
+            [("train", "IMG.png"), ("train", "b.png"), ("train", "e\u0301.png")],
+        ),
         (  # labelImg
             {"labels/train/classes.txt": "car\nno", "labels/train/a.txt": BOX, "images/train/a.png": photo()},
             [("train", "a.png")],
@@ -158,9 +176,22 @@ def test_odd_names_are_classes_like_any_other(tmp_path, names):
         ),
         ({"classes.txt": "car", "images/train/a.png": photo(), "labels/a.txt": BOX}, "names match"),
         ({"set/data.yaml": f"train: images\n{NAMES}", "set/images/a.png": photo()}, "data set's own folder"),
+        ({"data.yaml": "train: images\nnc: 2", "images/a.png": photo()}, "only counts its classes"),
+        ({"data.yaml": "train: images\nnames: [vélo]".encode("cp1252")}, r"data\.yaml is not UTF-8"),
+        (
+            {"images/a.png": photo(), "more/b.png": photo(), "more/b.txt": BOX},
+            r"more/b\.txt looks like labels",
+        ),
         ({"train/_annotations.csv": "", "train/a.png": photo()}, "looks like labels"),
     ],
 )
 def test_what_would_lose_labels_is_refused(tmp_path, files, words):
     with pytest.raises(InputError, match=words):
         opened(write(tmp_path, files))
+
+
+def test_a_broken_link_to_labels_makes_no_negative(tmp_path):
+    labelled(tmp_path, BOX)
+    write(tmp_path, {"images/b.png": photo()})
+    (tmp_path / "labels/b.txt").symlink_to("nowhere")
+    assert outcomes(opened(tmp_path))["b.png"] == "missing_mask"

@@ -73,6 +73,8 @@ def test_walk_follows_links_but_not_loops(tmp_path):
     (tmp_path / "real/a").write_text("abc")
     (tmp_path / "real/loop").symlink_to(tmp_path)
     (tmp_path / "link").symlink_to(tmp_path / "real")
+    (tmp_path / "lost+found").symlink_to(tmp_path / "real")
+    assert locate(tmp_path).children() == ["link", "real"]
     assert sorted(entry[:2] for entry in locate(tmp_path).walk()) == [("link/a", 3), ("real/a", 3)]
 
 

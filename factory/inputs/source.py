@@ -16,6 +16,7 @@ from factory.sources.classes import ClassTable, build_class_table
 from factory.sources.credits import read_documents
 from factory.sources.items import SCHEMA, item_batches
 from factory.sources.layout import Index
+from factory.sources.listing import listing_once
 from factory.sources.reader import Reader, SplitReader, digest
 from factory.storage import locate
 
@@ -51,6 +52,7 @@ def _without_collection() -> Iterator[None]:
 
 
 @_without_collection()
+@listing_once()
 def open_source(
     settings: InputSettings,
     classes: ClassSettings,

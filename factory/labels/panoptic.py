@@ -3,14 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from factory.labels.idmaps import extents
-from factory.labels.model import Box, Panoptic
-
-
-def segment_extents(panoptic: Panoptic) -> dict[int, tuple[Box, int]]:
-    """The tight box and the pixel count of each segment, by its id."""
-    return extents(panoptic.ids)
-
 
 def ids_to_rgb(ids: NDArray[np.int32]) -> NDArray[np.uint8]:
     rgb = np.empty((*ids.shape, 3), np.uint8)

@@ -15,6 +15,7 @@ from factory.errors import InputError
 from factory.labels.model import Size
 from factory.settings.mesh import CameraSettings, Range
 from factory.storage import Location
+from factory.text import read_text
 
 
 class Pose(NamedTuple):
@@ -80,8 +81,7 @@ def read_poses(file: Location, fov: float) -> Paths:
     """A column `frame` puts the lines in order."""
     if not file.is_file():
         raise InputError(f"source.camera.poses: {file} is no file")
-    data = file.read()
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace").strip()
+    text = read_text(file).strip()
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     header, *rows = list(csv.reader(io.StringIO(text, None), delimiter=delimiter)) or [[]]
     names = [name.strip().lower() for name in header]

@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 from factory.errors import Reject
 from factory.exports import own_exports
 from factory.exports.base import Part
-from factory.labels.idmaps import present_ids
+from factory.labels.idmaps import extents, present_ids
 from factory.labels.model import BACKGROUND, VOID
-from factory.labels.panoptic import segment_extents
 from factory.output.sharing import each_part
 from factory.release.manifest import Manifest, Release, Shard
 from factory.release.rows import decode_row
@@ -72,7 +71,7 @@ def _faults(row: Row, manifest: Manifest) -> Iterator[str]:
         sizes.append(labels.panoptic.ids.shape)
         used |= {segment.category_id for segment in labels.panoptic.segments}
         stated = {segment["id"]: (tuple(segment["bbox"]), segment["area"]) for segment in row["segments"]}
-        if segment_extents(labels.panoptic) != stated:
+        if extents(labels.panoptic.ids) != stated:
             yield "its segments differ from its panoptic map"
     if set(sizes) != {(height, width)}:
         yield f"its image and masks are not all {width}x{height}"

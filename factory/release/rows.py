@@ -8,8 +8,9 @@ import numpy as np
 
 from factory.columns import Column
 from factory.imaging import decode_ids, decode_image, encode_png, encode_tiff
+from factory.labels.idmaps import extents
 from factory.labels.model import VOID, Category, Instance, Labels, Panoptic, Segment
-from factory.labels.panoptic import ids_to_rgb, rgb_to_ids, segment_extents
+from factory.labels.panoptic import ids_to_rgb, rgb_to_ids
 from factory.labels.rle import decode_mask, encode_mask
 from factory.release.shards import Row
 from factory.sample import Sample
@@ -52,10 +53,10 @@ class RowEncoder:
                 np.minimum(labels.semantic, self.ignore_id).astype(np.uint8) if narrow else labels.semantic
             )
         if labels.panoptic is not None:
-            extents = segment_extents(labels.panoptic)
+            measured = extents(labels.panoptic.ids)
             row["panoptic"] = encode_png(ids_to_rgb(labels.panoptic.ids))
             row["segments"] = [
-                {"id": segment.id, **_region(segment, *extents[segment.id])}
+                {"id": segment.id, **_region(segment, *measured[segment.id])}
                 for segment in labels.panoptic.segments
             ]
         return row

@@ -26,7 +26,7 @@ class InputSettings:
     images: str | None = key(None, "The image folder, where it is not evident.")
     format: Layout | None = key(None, "The layout, where it is not evident.")
     every: int = key(1, "Of a video, take every this many frames.", ge=1)
-    boxes: Literal["xywh", "xyxy"] | None = key(None, "The order of a Parquet table's boxes, if not evident.")
+    boxes: Literal["xywh", "xyxy"] | None = key(None, "The order of COCO's or Parquet's boxes, if in doubt.")
     include: str | None = key(None, "A glob on each image's path inside the image folder, such as `*D.jpg`.")
     instances: Literal["labelled", "blobs"] = key(
         "labelled", "`blobs` presents each 8-connected region of a semantic mask as one object."

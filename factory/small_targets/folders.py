@@ -7,7 +7,7 @@ from factory.errors import InputError
 from factory.settings.data import InputSettings
 from factory.sources.detect import find_parts
 from factory.sources.layout import Part
-from factory.sources.listing import is_image, visible_children
+from factory.sources.listing import holds_images, visible_children
 from factory.storage import Location, locate
 
 FRAMES = re.compile(r"(.*[_ -])?(images?|imgs?|frames)", re.I)
@@ -41,12 +41,12 @@ def _masks_of(part: Part, settings: InputSettings, role: str) -> Location | None
     if (home := home_of(frames, settings)) == frames:
         return None
     found = [folder / part.spelling if nested else folder for folder in _folders(home, MASKS)]
-    found = [masks for masks in found if masks.is_dir() and any(is_image(file.path) for file in masks.walk())]
+    found = [masks for masks in found if holds_images(masks)]
     if len(found) > 1:
         raise InputError(f"{role}.path: {found[0]} and {found[1]} both look like masks; move one away")
     return found[0] if found else None
 
 
 def _folders(parent: Location, pattern: re.Pattern[str]) -> list[Location]:
-    names = visible_children(parent) if parent.is_dir() else []
-    return [parent / name for name in names if pattern.fullmatch(name) and (parent / name).is_dir()]
+    named = (parent / name for name in visible_children(parent) if pattern.fullmatch(name))
+    return [folder for folder in named if folder.is_dir()]

@@ -1,6 +1,5 @@
 """`train.txt`, `val.txt` and `test.txt`: lists of the frames in each split."""
 
-import codecs
 import logging
 import re
 from collections import defaultdict
@@ -11,6 +10,7 @@ from factory.sources.layout import Listed
 from factory.sources.listing import SPLIT_WORD, caseless, is_image, visible_children
 from factory.sources.pairing import stem_of
 from factory.storage import Location
+from factory.text import read_lines
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,8 @@ def divide(rows: Iterable[Listed], lists: dict[str, Location]) -> dict[str, list
     splits: dict[str, list[Listed]] = {}
     for split in (split for split in ("test", "val", "train") if split in lists):
         splits[split] = []
-        entries = dict.fromkeys(_entries(lists[split]))
+        lines = read_lines(lists[split])
+        entries = dict.fromkeys(line.replace("\\", "/") for line in lines if line and line[0] != "#")
         meant = {entry: next((named[n] for n in _spellings(entry) if n in named), []) for entry in entries}
         if entries and not any(meant.values()):
             raise InputError(
@@ -66,18 +67,6 @@ def divide(rows: Iterable[Listed], lists: dict[str, Location]) -> dict[str, list
     elif by_path:
         log.warning("%d images, such as %s, are in no list, and are left out", len(by_path), min(by_path))
     return {split: rows for split, rows in splits.items() if rows}
-
-
-def _entries(file: Location) -> Iterator[str]:
-    data = file.read()
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    for line in text.replace("\\", "/").splitlines():
-        if (entry := line.strip()) and not entry.startswith("#"):
-            yield entry
 
 
 def _spellings(entry: str) -> Iterator[str]:

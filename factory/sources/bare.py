@@ -6,16 +6,7 @@ from factory.errors import InputError
 from factory.settings.data import InputSettings
 from factory.sources.fetching import Files
 from factory.sources.layout import Index, Listed, Part
-from factory.sources.listing import (
-    LABEL_FOLDERS,
-    is_image,
-    is_included,
-    is_split,
-    is_video,
-    list_files,
-    split_of,
-)
-from factory.sources.pairing import stem_of
+from factory.sources.listing import LABEL_FOLDERS, is_image, is_included, is_split, is_video, split_of
 
 log = logging.getLogger(__name__)
 
@@ -23,10 +14,10 @@ log = logging.getLogger(__name__)
 def index_frames(part: Part, settings: InputSettings, role: str) -> Index:
     """Unless the recipe names the format, masks and held-out splits are not taken for frames."""
     folder, members = part.images, part.members
-    files = [entry for path, entry in list_files(folder).items() if is_included(path, settings.include)]
+    files = [entry for path, entry in part.files().items() if is_included(path, settings.include)]
     entries = [entry for entry in files if is_image(entry.path)]
     if members is not None:
-        entries = [entry for entry in entries if entry.path in members or stem_of(entry.path) in members]
+        entries = [entry for entry in entries if entry.path in members]
     elif settings.format is None:
         if videos := [entry.path for entry in files if is_video(entry.path)]:
             if len(videos) >= len(entries):  # the images are then likely its covers

@@ -6,6 +6,7 @@ from factory.errors import InputError
 from factory.sources.classes import meaning_of
 from factory.sources.listing import visible_children
 from factory.storage import Location
+from factory.text import read_lines
 
 CLASS_LISTS = (
     *("classes.txt", "class_names.txt", "classes.names", "obj.names", "_darknet.labels"),
@@ -21,18 +22,6 @@ _COLUMN_BREAK = re.compile(r"[,;:=|\t]")
 def class_list_in(folder: Location) -> Location | None:
     names = {name.lower(): name for name in visible_children(folder)}
     return next((folder / names[name] for name in CLASS_LISTS if name in names), None)
-
-
-def read_lines(file: Location) -> list[str]:
-    try:
-        return [line.strip() for line in file.read().decode("utf-8-sig").rstrip().splitlines()]
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
-
-
-def read_class_list(file: Location) -> dict[int, str]:
-    """Class names by mask id."""
-    return {0: "background"} | read_names(file, from_zero=False)
 
 
 def read_names(file: Location, *, from_zero: bool) -> dict[int, str]:

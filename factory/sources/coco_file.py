@@ -19,6 +19,7 @@ T = TypeVar("T")
 Id = int | float | str
 Flag = bool | float | None
 MAX_NESTING = 100
+SAMPLED_IMAGES = 50
 _ABSENT = msgspec.Raw(b"null")
 
 
@@ -77,6 +78,7 @@ class CocoFile:
             raise NotCoco(f"{file} is not in COCO's format: it needs images, annotations and categories")
         self._images, self._annotations = outline.images, outline.annotations
         self._categories = outline.categories
+        self._sample = self._images[:: max(1, len(self._images) // SAMPLED_IMAGES)]
         self.credits = {key: value for key in ("info", "licenses") if (value := getattr(outline, key))}
 
     @property
@@ -113,8 +115,11 @@ class CocoFile:
         return {name: image.id for image in self._images if (name := inside_path(image.file_name))}
 
     def some_image_names(self) -> list[str]:
-        step = max(1, len(self._images) // 50)
-        return [name for image in self._images[::step] if (name := inside_path(image.file_name))]
+        return [name for image in self._sample if (name := inside_path(image.file_name))]
+
+    def some_sizes(self) -> dict[str, tuple[int, int]]:
+        """By image id; 0 where none is stated."""
+        return {id_key(image.id): (image.width or 0, image.height or 0) for image in self._sample}
 
     def rows(self, folder: Location, grouped: Mapping[str, Sequence[msgspec.Raw]]) -> Iterator[Listed]:
         """A row for each listed image, and for each image id that only `grouped` annotations have."""

@@ -3,12 +3,13 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import msgspec
 
-from factory.errors import Reject
+from factory.errors import InputError, Reject
 from factory.labels.derive import from_boxes, from_instances
 from factory.labels.geometry import clip_box
 from factory.labels.model import Box, Instance, Labels, Mask, Size
@@ -18,6 +19,8 @@ from factory.sources.fetching import Files
 from factory.sources.layout import Index, Parsed, Parser, RawLabels
 from factory.storage import Location
 
+TELLING_BOXES = 5
+MOST_LEAVING = 0.05  # of the boxes that could be corners
 _DIGIT = re.compile(rb"\d")
 
 
@@ -34,23 +37,53 @@ class Annotation(msgspec.Struct):
     segmentation: list[list[float] | float] | _RunLengths | None = None
 
 
-def index_instances(coco: CocoFile, images: Location) -> Index:
+def index_instances(coco: CocoFile, images: Location, order: str | None, role: str) -> Index:
     grouped = defaultdict(list)
     total = shaped = 0
     for header, raw in coco.annotations():
         grouped[id_key(header.image_id)].append(raw)
         total += 1
         shaped += _DIGIT.search(memoryview(header.segmentation)) is not None
-    # Maps drawn from a minority of the objects would be mostly void where it matters.
-    dense = 0 < total <= 2 * shaped
+    if order is None and _has_corners(coco, grouped):
+        raise unclear_boxes(role, coco.file)
+    dense = is_dense(shaped, total)
     return Index(
         fetcher=Files(images),
         rows=coco.rows(images, grouped),
-        parser=InstanceParser(dense),
+        parser=parser_of_boxes(order)(dense),
         classes=coco.classes(),
         kinds=instance_kinds(dense),
         credits=coco.credits,
     )
+
+
+def _has_corners(coco: CocoFile, grouped: Mapping[str, Sequence[msgspec.Raw]]) -> bool:
+    """Whether all of a sample of the boxes could be corners, and several would else leave their image."""
+    boxes = leaving = 0
+    for key, (width, height) in coco.some_sizes().items():
+        for raw in grouped.get(key, ()):
+            with suppress(Reject, ValueError):  # its image will be rejected
+                left, top, right, bottom = parse_annotations(bytes(raw), Annotation).bbox or ()
+                if right < left or bottom < top:
+                    return False
+                boxes += 1
+                leaving += bool(width and height) and max(left + right - width, top + bottom - height) > 1
+    return boxes >= TELLING_BOXES and leaving > boxes * MOST_LEAVING
+
+
+def unclear_boxes(role: str, file: Location) -> InputError:
+    return InputError(
+        f"{file}: its boxes look like two corners, not a corner and a size; set {role}.boxes to xyxy or xywh"
+    )
+
+
+def is_dense(shaped: int, total: int) -> bool:
+    """Maps drawn from a minority of the objects would be mostly void where it matters."""
+    return 0 < total <= 2 * shaped
+
+
+def parser_of_boxes(order: str | None) -> type["InstanceParser"]:
+    return CornerParser if order == "xyxy" else InstanceParser
 
 
 def instance_kinds(dense: bool) -> frozenset[str]:
@@ -117,13 +150,22 @@ class InstanceParser(Parser):
         return box, float(area), bool(listed.iscrowd), mask
 
 
+class CornerParser(InstanceParser):
+    def parse_objects(self, listed: list[Annotation], raw: RawLabels, class_ids: Container[str]) -> Parsed:
+        for each in listed:
+            if (box := each.bbox) and len(box) == 4:
+                each.bbox = [box[0], box[1], box[2] - box[0], box[3] - box[1]]
+        return super().parse_objects(listed, raw, class_ids)
+
+
 def _mask(listed: Annotation, size: Size) -> Mask | None:
     shape, (width, height) = listed.segmentation, size
     try:
         if isinstance(shape, _RunLengths):
             return decode_mask(shape.counts, height, width) if shape.counts else None
-        # Some tools write a single polygon without the list around it.
-        bare = [value for value in shape or () if isinstance(value, float)]
-        return rasterise([bare, *(part for part in shape or () if isinstance(part, list))], height, width)
+        # Some tools write a single polygon without the list around it, or as a list of points.
+        parts = [part if isinstance(part, list) else [part] for part in shape or ()]
+        bare = [value for part in parts if len(part) <= 2 for value in part]
+        return rasterise([bare, *parts], height, width)
     except (ValueError, OverflowError) as error:
         raise Reject("bad_annotation", f"a segmentation is invalid: {error}") from None

@@ -4,6 +4,7 @@ import re
 
 from factory.sources.listing import is_split, visible_children
 from factory.storage import Location
+from factory.text import ENCODING
 
 LONGEST = 40_000  # characters; the GPL has 35,000
 _NAMES = re.compile(
@@ -20,5 +21,5 @@ def read_documents(path: Location) -> dict[str, str]:
     for place in (folder.parent, folder) if is_inner else (folder,):
         for name in visible_children(place):
             if _NAMES.fullmatch(name) and (place / name).is_file():
-                documents[name] = (place / name).read().decode("utf-8-sig", "replace")[:LONGEST]
+                documents[name] = (place / name).read().decode(ENCODING, "replace")[:LONGEST]
     return documents

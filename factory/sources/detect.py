@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from factory.errors import InputError
@@ -15,6 +16,7 @@ from factory.sources.listing import (
     SPLIT_WORD,
     UNSPLIT,
     child_named,
+    holds_images,
     is_image,
     is_split,
     is_video,
@@ -56,8 +58,8 @@ def find_parts(settings: InputSettings, role: str, *, labelled: bool) -> list[Pa
     else:
         parts = _labelled_parts(path, settings.format, role)
         if not parts:
-            _refuse_unread_labels(path, role)
             parts, images = _frame_parts(images or path, None), None
+            _refuse_unread_labels(path, parts, role)
 
     if labelled and any(part.coco and part.coco.is_annotated for part in parts):
         # A split that withholds its labels would pass for one without objects.
@@ -107,7 +109,7 @@ def _labelled_parts(folder: Location, format: str | None, role: str) -> list[Par
         for part in (_only(layouts, folder, role) if layouts else ())
     ]
     formats = {part.format for part in by_split}
-    candidates = _layouts_in(folder, format, has_splits=bool(by_split))
+    candidates = _layouts_in(folder, format, has_splits=bool(by_split or wholly_split(folder)))
     if formats == {"yolo"} and any(parts[0].format == "yolo" for parts in candidates):
         by_split = []  # its data.yaml has named the splits
     if by_split:
@@ -134,7 +136,7 @@ def _only(candidates: list[list[Part]], folder: Location, role: str) -> list[Par
 
 
 def _layouts_in(folder: Location, format: str | None, *, has_splits: bool = False) -> list[list[Part]]:
-    """If it `has_splits` with labels of their own, those must not be found again from above."""
+    """If it `has_splits` that were searched by themselves, those are not searched again from above."""
 
     def wanted(family: str) -> bool:
         return format is None or format.startswith(family)
@@ -183,10 +185,10 @@ def _json_part(file: Location) -> Part:
 def _frame_parts(folder: Location, format: str | None) -> list[Part]:
     """Without a format, a folder's videos or tables count only if it has no images."""
     top = child_named(folder, "images") or folder
-    if format in (None, "images") and not any(is_image(entry.path) for entry in top.walk()):
+    if format in (None, "images") and not holds_images(top):
         if tables := parquet_layouts(folder):
             return tables[0]
-        format = format or ("video" if any(is_video(entry.path) for entry in top.walk()) else None)
+        format = format or ("video" if any(map(is_video, list_files(top))) else None)
     format = format or "images"
     return [
         Part(format, child_named(top / name, "images") or top / name, split=split, spelling=name)
@@ -194,7 +196,7 @@ def _frame_parts(folder: Location, format: str | None) -> list[Part]:
     ] or [Part(format, top)]
 
 
-def _refuse_unread_labels(folder: Location, role: str) -> None:
+def _refuse_unread_labels(folder: Location, frames: list[Part], role: str) -> None:
     """Labels in another layout would otherwise be lost without a word."""
     top = child_named(folder, "images") or folder
     near = dict.fromkeys((folder, top, *(top / name for name in split_folders(top))))
@@ -204,17 +206,27 @@ def _refuse_unread_labels(folder: Location, role: str) -> None:
         for place, name in names
         if name.lower() in LABEL_FOLDERS or name.lower().endswith(".json")
     ]
-    files = list_files(folder)
-    found += [
-        folder / path
-        for path in files
-        if _LABEL_FILES.fullmatch(name := path.rpartition("/")[2].lower()) or name in CLASS_LISTS
-    ]
-    if found := [*(folder / path for path in sidecars(files, (".txt", ".xml"))[:1]), *found]:
+    for place, files in _listings(folder, [part.images for part in frames]):
+        found[:0] = [place / path for path in sidecars(files, (".txt", ".xml"))[:1]]
+        found += [
+            place / path
+            for path in files
+            if _LABEL_FILES.fullmatch(name := path.rpartition("/")[2].lower()) or name in CLASS_LISTS
+        ]
+    if found:
         raise InputError(
             f"{role}.path: {found[0]} looks like labels, but in no layout that is known here; point to the "
             f"data set's own folder, give YOLO's a data.yaml, or set {role}.format=images to go without them"
         )
+
+
+def _listings(folder: Location, apart: list[Location]) -> Iterator[tuple[Location, Collection[str]]]:
+    """All files below a folder. Those `apart` get listings of their own, which serve their index too."""
+    is_above = folder not in apart and any(map(folder.holds, apart))
+    yield folder, (files := list_files(folder, nested=not is_above))
+    for name in visible_children(folder) if is_above else ():
+        if name not in files:
+            yield from _listings(folder / name, apart)
 
 
 def _image_folder(part: Part, given: Location | None, role: str, *, alone: bool) -> Location:

@@ -11,6 +11,7 @@ from factory.sources.detect import find_parts, panoptic_folder
 from factory.sources.fetching import Files
 from factory.sources.layout import Index, Part, leave_out
 from factory.sources.masks import index_masks
+from factory.sources.overlaps import held_apart
 from factory.sources.parquet import index_parquet
 from factory.sources.releases import index_release
 from factory.sources.video import index_video
@@ -27,15 +28,16 @@ def index_layout(settings: InputSettings, role: str, *, labelled: bool) -> dict[
         )
         for part in parts
     }
+    indexes = held_apart(indexes)
     # A split that withholds its labels would pass for one without objects.
-    if withheld := [part for part in parts if indexes[part.split].lacks_labels]:
-        if withheld == parts:
+    if withheld := [split for split, index in indexes.items() if index.lacks_labels]:
+        if len(withheld) == len(indexes):
             raise InputError(
                 f"{role}.path: no image in {parts[0].images} has labels; see that their names match"
             )
-        for part in withheld:
-            leave_out(f"the {part.split} split of {role}.path")
-            del indexes[part.split]
+        for split in withheld:
+            leave_out(f"the {split} split of {role}.path")
+            del indexes[split]
     return indexes
 
 
@@ -48,7 +50,7 @@ def _index(part: Part, settings: InputSettings, role: str, *, labelled: bool) ->
     if part.coco and part.coco.is_panoptic:
         return index_panoptic(part.coco, part.images, panoptic_folder(part.coco.file))
     if part.coco:
-        return index_instances(part.coco, part.images)
+        return index_instances(part.coco, part.images, settings.boxes, role)
     match part.format, labelled:
         case "video", _:
             return index_video(part, settings.every)

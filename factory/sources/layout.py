@@ -14,7 +14,7 @@ from factory.errors import Reject
 from factory.labels.model import Labels, Size
 from factory.sources.classes import SourceClass
 from factory.sources.fetching import Fetcher
-from factory.sources.listing import UNSPLIT, split_folders, wholly_split
+from factory.sources.listing import UNSPLIT, list_files, split_folders, wholly_split
 from factory.storage import Entry, Location
 
 if TYPE_CHECKING:
@@ -41,6 +41,10 @@ class Part:
     boxes_only: bool = False
     credits: dict[str, Any] = field(default_factory=dict)
 
+    def files(self) -> Mapping[str, Entry]:
+        """Those in `images`. One file in a home folder is no reason to walk all of that."""
+        return list_files(self.images, nested=self.members is None or any("/" in m for m in self.members))
+
 
 def paired_parts(whole: Part) -> list[Part]:
     """A part for each split folder of its labels, or else itself."""
@@ -53,18 +57,6 @@ def paired_parts(whole: Part) -> list[Part]:
         replace(whole, images=whole.images / name, labels=whole.labels / name, split=split, spelling=name)
         for name, split in splits.items()
     ]
-
-
-def held_apart(parts: list[Part]) -> list[Part]:
-    """An image that several splits list belongs only to the one that is trained on least."""
-    taken: set[str] = set()
-    apart = []
-    for part in sorted(parts, key=lambda part: (part.split == "train", part.split == "val")):
-        if part.members is None or (part := replace(part, members=part.members - taken)).members:
-            apart.append(part)
-            taken |= part.members or set()
-    # Lists that are all the same say that nothing is held out.
-    return [replace(apart[0], split="train")] if len(apart) == 1 < len(parts) else apart
 
 
 def leave_out(split: object) -> None:

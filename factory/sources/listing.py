@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from fnmatch import fnmatchcase
 
 from factory.storage import Entry, Location
@@ -22,12 +24,12 @@ SPLIT_WORD = re.compile(
 )
 
 _CLUTTER = re.compile(r"(^|/)(\.|__MACOSX(/|$)|@eaDir(/|$))")
+_LISTED: ContextVar[dict[Location, Mapping[str, Entry]]] = ContextVar("listed")
 
 
 def _is_clutter(path: str) -> bool:
-    may_be = (
-        path[0] == "." or "/." in path or "__MACOSX" in path or "@eaDir" in path
-    )  # spares most the search
+    # This spares most paths the search.
+    may_be = path[0] == "." or "/." in path or "__MACOSX" in path or "@eaDir" in path
     return may_be and _CLUTTER.search(path) is not None
 
 
@@ -43,12 +45,32 @@ def child_named(folder: Location, name: str) -> Location | None:
     return next((child for child in spellings if child.exists()), None)
 
 
-def list_files(folder: Location) -> dict[str, Entry]:
-    return {entry.path: entry for entry in folder.walk() if not _is_clutter(entry.path)}
+@contextmanager
+def listing_once() -> Iterator[None]:
+    """Within it, a folder is walked only once, however many layouts look into it."""
+    token = _LISTED.set({})
+    try:
+        yield
+    finally:
+        _LISTED.reset(token)
+
+
+def list_files(folder: Location, *, nested: bool = True) -> Mapping[str, Entry]:
+    listed = _LISTED.get({}) if nested else {}
+    if folder not in listed:
+        listed[folder] = {
+            file.path: file for file in folder.walk(nested=nested) if not _is_clutter(file.path)
+        }
+    return listed[folder]
 
 
 def list_images(folder: Location) -> list[Entry]:
     return [entry for path, entry in list_files(folder).items() if is_image(path)]
+
+
+def holds_images(folder: Location) -> bool:
+    """It stops at the first."""
+    return any(is_image(entry.path) and not _is_clutter(entry.path) for entry in folder.walk())
 
 
 def caseless(path: str) -> str:
@@ -76,9 +98,8 @@ def split_of(name: str) -> str | None:
     word = SPLIT_WORD.match(name)
     if word is None:
         return None
-    return "".join(word.groups("")).lower() + re.sub("[^a-z0-9]+", "_", name[word.end() :].lower()).rstrip(
-        "_"
-    )
+    rest = re.sub("[^a-z0-9]+", "_", name[word.end() :].lower()).rstrip("_")
+    return "".join(word.groups("")).lower() + rest
 
 
 def is_split(name: str) -> bool:

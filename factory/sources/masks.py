@@ -11,7 +11,7 @@ from factory.labels.derive import from_blobs, from_semantic
 from factory.labels.idmaps import IdMap, present_ids, replace_ids
 from factory.labels.model import BACKGROUND, VOID, Labels
 from factory.labels.panoptic import rgb_to_ids
-from factory.sources.class_list import HOW_TO_LIST, read_class_list, read_lines
+from factory.sources.class_list import HOW_TO_LIST, read_names
 from factory.sources.classes import SourceClass, meaning_of
 from factory.sources.colour_table import read_colour_table
 from factory.sources.fetching import Files
@@ -19,6 +19,7 @@ from factory.sources.layout import Index, Parsed, Parser, RawLabels, blaming
 from factory.sources.listing import list_images
 from factory.sources.pairing import pair_up
 from factory.storage import Location
+from factory.text import read_lines
 
 VOC_VOID = 224 + (224 << 8) + (192 << 16)
 MOST_STRAY = 0.02  # of a mask's pixels; soft edges and slips of the brush stay below it
@@ -47,7 +48,7 @@ def read_legend(file: Location, *, blobs: bool) -> tuple["MaskParser", list[Sour
         names = {id: entry.name for id, entry in enumerate(table)}
         parser = ColourParser(blobs, binary=False, colours=tuple(entry.colour for entry in table))
     else:
-        names = read_class_list(file)
+        names = {0: "background"} | read_names(file, from_zero=False)
         parser = MaskParser(blobs, binary=list(names) == [0, 1])
     classes = mask_classes(names, blobs=blobs)
     if all(found.means is not None for found in classes):

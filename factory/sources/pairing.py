@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 
 from factory.errors import Reject
 from factory.sources.layout import Listed
+from factory.sources.listing import caseless
 from factory.storage import Entry, Location
 
 _LABEL_ENDING = re.compile(r"([_-](mask|gt|pixels0)|\.jpe?g|\.png)$", re.I)
@@ -21,6 +22,11 @@ def pair_up(
     drawn: dict[str, list[Entry]] = defaultdict(list)
     for entry in labels:
         drawn[_image_stem(stem_of(entry.path), frames)].append(entry)
+    # Where the data set was made, names that differ only in case or in how accents are composed were one.
+    bare = {caseless(stem): stem for stem in frames.keys() - drawn.keys()}
+    for stem in sorted(drawn.keys() - frames.keys()):
+        if own := bare.pop(caseless(stem), None):
+            drawn[own] = drawn.pop(stem)
 
     for stem, sharing in frames.items():
         found = drawn.pop(stem, [])

@@ -13,24 +13,28 @@ import msgspec
 import pyarrow as pa
 
 from factory.errors import InputError, Reject
-from factory.release.tables import read_table
 from factory.settings.data import InputSettings
 from factory.sources.class_list import HOW_TO_LIST, class_list_in, read_names
 from factory.sources.classes import SourceClass
 from factory.sources.coco_file import inside_path
-from factory.sources.coco_instances import InstanceParser, instance_kinds
+from factory.sources.coco_instances import (
+    TELLING_BOXES,
+    instance_kinds,
+    is_dense,
+    parser_of_boxes,
+    unclear_boxes,
+)
 from factory.sources.fetching import Fetcher, Item
 from factory.sources.layout import Index, Listed, Part
-from factory.sources.listing import SPLIT_WORD, UNSPLIT, child_named, list_files, split_of, visible_children
+from factory.sources.listing import SPLIT_WORD, UNSPLIT, child_named, split_of, visible_children
 from factory.sources.masks import mask_kinds, read_legend
 from factory.sources.pairing import stem_of
-from factory.sources.parquet_rows import ParquetRows, list_rows, read_schema
+from factory.sources.parquet_rows import ParquetRows, distinct_values, list_rows, read_schema
 from factory.storage import Location
 
 log = logging.getLogger(__name__)
 IMAGE_COLUMNS = ("image", "img", "pixel_values")
 MASK_COLUMNS = ("semantic", "mask", "label", "annotation", "segmentation")
-TELLING_BOXES = 5
 _UNREAD = re.compile(r"b?box(es)?|annotations?|masks|segmentations?", re.I)
 CLASS_FIELDS = ("category_id", "category", "categories", "label")
 
@@ -70,8 +74,8 @@ def index_parquet(part: Part, settings: InputSettings, role: str, *, labelled: b
     mask = _column(schema, MASK_COLUMNS) if labelled else None
     has_objects = labelled and "objects" in schema.names
     unread = [name for name in schema.names if _UNREAD.fullmatch(name)] if not (mask or has_objects) else []
-    if "split" in schema.names and len(set(read_table(first, ["split"])["split"].to_pylist())) > 1:
-        raise InputError(f"{first} holds several splits; write a file for each, such as train.parquet")
+    if "split" in schema.names:
+        _refuse_mixed_splits([first, *others])
     if labelled and unread:
         raise InputError(
             f"{first}: `{unread[0]}` looks like labels; gather `bbox` and `category` in a column `objects`, "
@@ -85,8 +89,9 @@ def index_parquet(part: Part, settings: InputSettings, role: str, *, labelled: b
     try:
         rows = list(_rows(part, image, columns))
         if has_objects:
-            _order_boxes([found for _, objects in rows for found in objects], settings.boxes, f"{role}.boxes")
-            return _with_objects(Index(fetcher=fetcher, rows=(), is_sorted=True), rows, schema, part)
+            _check_boxes([found for _, objects in rows for found in objects], settings.boxes, role, first)
+            index = Index(fetcher=fetcher, rows=(), is_sorted=True)
+            return _with_objects(index, rows, schema, part, settings.boxes)
     except (TypeError, ValueError, KeyError, AttributeError):
         raise InputError(
             f"{first}: each of its `objects` needs a `bbox` of four numbers and a `category`"
@@ -100,6 +105,17 @@ def index_parquet(part: Part, settings: InputSettings, role: str, *, labelled: b
     return replace(index, parser=parser, classes=classes, kinds=mask_kinds(blobs))
 
 
+def _refuse_mixed_splits(files: list[Location]) -> None:
+    """These files are about to become one split."""
+    seen: set[str] = set()
+    for file in files:
+        if len(seen := seen | distinct_values(file, "split")) > 1:
+            raise InputError(
+                f"{file}: its `split` column would mix {' and '.join(sorted(seen))}; "
+                "write a file for each, named like train.parquet"
+            )
+
+
 def _column(schema: pa.Schema, names: tuple[str, ...]) -> str | None:
     """The first of these that holds files."""
     for field in (field for name in names for field in schema if field.name.lower() == name):
@@ -109,14 +125,14 @@ def _column(schema: pa.Schema, names: tuple[str, ...]) -> str | None:
             if pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0
             else kind
         )
-        if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
             return str(field.name)
     return None
 
 
 def _rows(part: Part, image: str, columns: list[str]) -> Iterator[tuple[Listed, list[dict[str, Any]]]]:
     """A row is known by its image's name, or if that is missing or repeated, by its place."""
-    files = [entry for path, entry in sorted(list_files(part.images).items()) if path in (part.members or ())]
+    files = [entry for path, entry in sorted(part.files().items()) if path in (part.members or ())]
     found = [
         (
             (row.get(image) or {}).get("path"),
@@ -138,19 +154,20 @@ def _rows(part: Part, image: str, columns: list[str]) -> Iterator[tuple[Listed, 
         yield Listed(is_usable or place, entry, place=entry.path), objects
 
 
-def _order_boxes(objects: list[dict[str, Any]], order: str | None, key: str) -> None:
-    """Make each box x, y, width and height. Nothing in such a table says which they are."""
+def _check_boxes(objects: list[dict[str, Any]], order: str | None, role: str, table: Location) -> None:
+    """Nothing in such a table says what their numbers are."""
     boxed = [found for found in objects if not found.get("segmentation") or found.get("bbox")]
     ordered = [left < right and top < bottom for left, top, right, bottom in (o["bbox"] for o in boxed)]
     if order is None and all(ordered) and len(boxed) >= TELLING_BOXES:
-        raise InputError(f"{key}: the boxes look like two corners, not a corner and a size; set xyxy or xywh")
-    for found in boxed if order == "xyxy" else ():
-        left, top, right, bottom = found["bbox"]
-        found["bbox"] = [left, top, right - left, bottom - top]
+        raise unclear_boxes(role, table)
 
 
 def _with_objects(
-    index: Index, rows: list[tuple[Listed, list[dict[str, Any]]]], schema: pa.Schema, part: Part
+    index: Index,
+    rows: list[tuple[Listed, list[dict[str, Any]]]],
+    schema: pa.Schema,
+    part: Part,
+    order: str | None,
 ) -> Index:
     used, total, shaped, listed = set(), 0, 0, []
     for row, objects in rows:
@@ -171,13 +188,13 @@ def _with_objects(
         raise InputError(
             f"{part.images}: its objects' classes have no names; list them in classes.txt, from id 0"
         )
-    dense = 0 < total <= 2 * shaped
+    dense = is_dense(shaped, total)
     classes = [SourceClass(id, name, True) for id, name in names.items()]
     return replace(
         index,
         rows=listed,
         lacks_labels=not total,
-        parser=InstanceParser(dense),
+        parser=parser_of_boxes(order)(dense),
         classes=classes,
         kinds=instance_kinds(dense),
     )

@@ -47,13 +47,9 @@ def _rows(release: Release, split: str) -> Iterator[Listed]:
     """Real frames stay out: their labels are a model's, and another release would not say what they are."""
     folder = release.folder / "data"
     files = list_files(folder)
-    for shard in release.manifest.shards:
-        columns = ["source_id", "variant", "origin", "width", "height"]
-        for entry, row in (
-            list_rows(folder, files[shard.path.removeprefix("data/")], columns)
-            if shard.split == split
-            else ()
-        ):
+    columns = ["source_id", "variant", "origin", "width", "height"]
+    for shard in (shard for shard in release.manifest.shards if shard.split == split):
+        for entry, row in list_rows(folder, files[shard.path.removeprefix("data/")], columns):
             if row["origin"] != MODEL_LABELLED:
                 name = f"{row['source_id']}{VARIANT}{row['variant']}" if row["variant"] else row["source_id"]
                 yield Listed(name, entry, width=row["width"], height=row["height"], place=entry.path)

@@ -13,16 +13,17 @@ import cv2
 from factory.errors import Reject
 from factory.sources.fetching import Fetcher, Item, gone
 from factory.sources.layout import Index, Listed, Part
-from factory.sources.listing import is_video, list_files
+from factory.sources.listing import is_video
 from factory.storage import Entry, LocalPath, Location
 
 SEEK_BEYOND = 60  # frames; up to this many, decoding on is quicker than going back to a key frame
 GRAY_16 = int.from_bytes(b"Y1\0\x10", "little")
+_DAMAGED = "unreadable", "this frame cannot be decoded"
 _ONE_AT_A_TIME = threading.Lock()
 
 
 def index_video(part: Part, every: int) -> Index:
-    files = list_files(part.images)
+    files = part.files()
     videos = [files[path] for path in part.members or files if is_video(path)]
     return Index(
         fetcher=_Frames(part.images), rows=(row for v in videos for row in _rows(part.images, v, every))
@@ -60,11 +61,13 @@ class _Player:
             self._seek(known)
         while self._grabbed < number:
             if not self._capture.grab():
-                raise Reject("unreadable", "this frame cannot be decoded")
+                raise Reject(*_DAMAGED)
             self._grabbed += 1
             if self._grabbed == len(self._times):
                 self._times.append(self._capture.get(cv2.CAP_PROP_POS_MSEC))
-        pixels = self._capture.retrieve()[1]
+        is_decoded, pixels = self._capture.retrieve()
+        if not is_decoded:
+            raise Reject(*_DAMAGED)
         if pixels.ndim == 3 and (pixels[..., 1:] == pixels[..., :1]).all():
             pixels = pixels[..., 0]
         return cv2.imencode(".tiff", pixels, [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1].tobytes()
@@ -85,6 +88,7 @@ class _Player:
 
     def _rewind(self) -> None:
         self._capture, self._grabbed = cv2.VideoCapture(str(self._file), cv2.CAP_FFMPEG), -1
+        self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # not every version's default
         if self._capture.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT) == GRAY_16:  # else only its high byte is kept
             self._capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
 

@@ -14,22 +14,12 @@ from factory.imaging import decode_image
 from factory.labels.derive import NO_CLASS, from_segments
 from factory.labels.idmaps import present_ids
 from factory.labels.model import Labels, Segment
-from factory.sources.class_list import HOW_TO_LIST, class_list_in, read_lines
+from factory.sources.class_list import HOW_TO_LIST, class_list_in
 from factory.sources.classes import SourceClass, name_key
 from factory.sources.coco_instances import Annotation, InstanceParser, instance_kinds
 from factory.sources.coco_panoptic import segment_ids
 from factory.sources.fetching import Files, Item, read_listed
-from factory.sources.layout import (
-    Index,
-    Listed,
-    Parsed,
-    Parser,
-    Part,
-    RawLabels,
-    blaming,
-    held_apart,
-    paired_parts,
-)
+from factory.sources.layout import Index, Listed, Parsed, Parser, Part, RawLabels, blaming, paired_parts
 from factory.sources.listing import (
     child_named,
     is_split,
@@ -42,6 +32,7 @@ from factory.sources.listing import (
 from factory.sources.masks import MaskParser, mask_classes, mask_kinds, read_legend
 from factory.sources.pairing import pair_up, stem_of
 from factory.storage import Entry, Location
+from factory.text import read_lines
 
 log = logging.getLogger(__name__)
 PROBED = 32
@@ -118,7 +109,7 @@ def _split(part: Part, folder: Location, task: str) -> list[Part]:
     parts = [
         replace(part, split=split, members=frozenset(stems)) for split, stems in members.items() if stems
     ]
-    return held_apart(parts) or [part]
+    return parts or [part]
 
 
 def _is_xml(name: str) -> bool:

@@ -16,6 +16,7 @@ from factory.sources.layout import Index, Listed, Parsed, Part, RawLabels
 from factory.sources.listing import is_image, is_split, list_files
 from factory.sources.pairing import pair_up
 from factory.storage import Entry, Location
+from factory.text import ENCODING
 
 SAMPLED_FILES = 64
 FARTHEST = 2.0  # a coordinate beyond this is in pixels, not a box that overshoots
@@ -63,12 +64,12 @@ def _has_outlines(folder: Location, files: list[Entry]) -> bool:
         (file for file in files if file.size), key=lambda file: zlib.crc32(os.fsencode(file.path))
     )
     texts = folder.each(lambda file: (folder / file.path).read(), chosen[:SAMPLED_FILES])
-    lengths = [len(words) for text in texts for _, words in _lines(text)]
+    lengths = [len(words) for text in texts for _, words in _lines(text.decode(ENCODING, "replace"))]
     return 2 * sum(length >= 7 for length in lengths) >= len(lengths) and bool(set(lengths) - {5, 6, 9, 10})
 
 
-def _lines(text: bytes) -> Iterator[tuple[int, list[str]]]:
-    for number, line in enumerate(text.decode("utf-8-sig", "replace").splitlines(), 1):
+def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
+    for number, line in enumerate(text.splitlines(), 1):
         if words := line.partition("#")[0].split():
             yield number, words
 
@@ -83,7 +84,11 @@ class YoloParser(InstanceParser):
 
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
         raw.notes["no_labels"] += not raw.mask
-        return self.parse_objects([self._object(*line, raw) for line in _lines(raw.mask)], raw, class_ids)
+        try:
+            text = raw.mask.decode(ENCODING)
+        except UnicodeDecodeError:
+            raise Reject("bad_annotation", "its labels are not UTF-8 text; save them as UTF-8") from None
+        return self.parse_objects([self._object(*line, raw) for line in _lines(text)], raw, class_ids)
 
     def _object(self, line: int, words: list[str], raw: RawLabels) -> Annotation:
         def fault(cause: str) -> Reject:

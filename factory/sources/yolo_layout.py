@@ -8,9 +8,9 @@ from itertools import permutations
 from typing import Any
 
 from factory.errors import InputError
-from factory.sources.class_list import class_list_in, read_lines, read_names
+from factory.sources.class_list import class_list_in, read_names
 from factory.sources.coco_file import inside_path
-from factory.sources.layout import Part, held_apart, leave_out, paired_parts
+from factory.sources.layout import Part, leave_out, paired_parts
 from factory.sources.listing import (
     child_named,
     is_image,
@@ -24,6 +24,7 @@ from factory.sources.listing import (
 from factory.sources.pairing import stem_of
 from factory.sources.yolo import is_label_file
 from factory.storage import Location
+from factory.text import read_lines
 from factory.yaml_text import parse_yaml
 
 YAML = (".yaml", ".yml")
@@ -53,7 +54,11 @@ def read_config(file: Location) -> dict[str, Any] | None:
     """None for a YAML file that is something else."""
     content = parse_yaml(file.read(), file)
     content = {str(key).lower(): value for key, value in content.items()} if isinstance(content, dict) else {}
-    return content if "names" in content and any(map(is_split, content)) else None
+    if not any(map(is_split, content)):
+        return None
+    if "names" not in content and str(content.get("nc")).isdecimal() and not class_list_in(file.parent):
+        raise InputError(f"{file} only counts its classes; name them, as in `names: [car, person]`")
+    return content if "names" in content else None
 
 
 def config_parts(file: Location, config: dict[str, Any]) -> list[Part]:
@@ -62,15 +67,13 @@ def config_parts(file: Location, config: dict[str, Any]) -> list[Part]:
 
 def _named_parts(whole: Part, config: Mapping[str, Any], origin: Location) -> list[Part]:
     root, parts, seen = whole.images, [], []
-    for key, value in config.items():
+    for key, value in sorted(config.items(), key=lambda line: split_of(line[0]) != "train"):
         if not is_split(key) or value in ("", "null", "~") or value in seen:  # `val` may repeat `train`
             continue
         seen.append(value)
         places = [_find(root, config, entry) for entry in (value if isinstance(value, list) else [value])]
-        part, found = (
-            replace(whole, split=str(split_of(key)), spelling=key),
-            [place for place in places if place],
-        )
+        part = replace(whole, split=str(split_of(key)), spelling=key)
+        found = [place for place in places if place]
         if len(found) < len(places):
             if part.split == "train":
                 raise InputError(
@@ -90,7 +93,7 @@ def _named_parts(whole: Part, config: Mapping[str, Any], origin: Location) -> li
             )
     if not parts:
         raise InputError(f"{origin} names no folder of images; add a line such as `train: images/train`")
-    return held_apart(parts)
+    return parts
 
 
 def _configs(folder: Location) -> dict[Location, dict[str, Any]]:

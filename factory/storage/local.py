@@ -13,7 +13,7 @@ from typing import BinaryIO
 from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location, busy
 
 # At the top of a disk. Only the system may list them.
-_SYSTEM_FOLDERS = ("lost+found", "System Volume Information", ".Trashes", ".Spotlight-V100", ".fseventsd")
+_SYSTEM_FOLDERS = {"lost+found", "System Volume Information", ".Trashes", ".Spotlight-V100", ".fseventsd"}
 _OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 
 
@@ -38,7 +38,7 @@ class LocalPath(Location):
         return os.path.isdir(self.path)
 
     def children(self) -> list[str]:
-        return sorted(os.listdir(self.path)) if self.is_dir() else []
+        return sorted(set(os.listdir(self.path)) - _SYSTEM_FOLDERS) if self.is_dir() else []
 
     def walk(self, *, nested: bool = True) -> Iterator[Entry]:
         pending: list[tuple[str, tuple[str, ...]]] = [("", ())] if self.is_dir() else []
