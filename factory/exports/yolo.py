@@ -15,8 +15,8 @@ _LINE = "%d %.6f %.6f %.6f %.6f\n"  # quicker than an f-string
 
 def box_line(category_id: int, box: Sequence[float], width: int, height: int) -> str:
     x, y, across, down = box
-    shares = (x + across / 2) / width, (y + down / 2) / height, across / width, down / height
-    return _LINE % (category_id - 1, *shares)
+    middle_x, middle_y = x + across / 2, y + down / 2
+    return _LINE % (category_id - 1, middle_x / width, middle_y / height, across / width, down / height)
 
 
 class YoloExport(Export):

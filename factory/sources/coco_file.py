@@ -2,10 +2,12 @@
 
 import codecs
 import posixpath
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import Any, TypeVar
+from contextlib import suppress
+from functools import cache, cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
@@ -46,12 +48,20 @@ class _Outline(msgspec.Struct):
     licenses: Any = None
 
 
-class Header(msgspec.Struct, gc=False):
+class _Header(msgspec.Struct, gc=False):
     """The little that an index needs of each annotation."""
 
     image_id: Id
     segmentation: msgspec.Raw = _ABSENT
     segments_info: msgspec.Raw = _ABSENT
+
+
+class Grouped(NamedTuple):
+    """A file's annotations by image id, and how many of them have a mask."""
+
+    by_image: Mapping[str, Sequence[msgspec.Raw]]
+    shaped: int
+    total: int
 
 
 class NotCoco(InputError):
@@ -87,15 +97,25 @@ class CocoFile:
 
     @cached_property
     def is_panoptic(self) -> bool:
-        return any(header.segments_info != _ABSENT for header, _ in self.annotations(limit=1))
+        with suppress(IndexError, msgspec.ValidationError):
+            return msgspec.json.decode(self._annotations[0], type=_Header).segments_info != _ABSENT
+        return False
 
-    def annotations(self, limit: int | None = None) -> Iterator[tuple[Header, msgspec.Raw]]:
-        decoder = msgspec.json.Decoder(Header, strict=False)
-        for number, raw in enumerate(self._annotations[:limit]):
-            try:
-                yield decoder.decode(raw), raw
-            except msgspec.ValidationError as error:
-                raise InputError(f"{self.file}: annotations[{number}] belongs to no image: {error}") from None
+    def grouped(self) -> Grouped:
+        by_image, shaped = defaultdict[Id, list[msgspec.Raw]](list), 0
+        decode, has_digit = msgspec.json.Decoder(_Header, strict=False).decode, re.compile(rb"\d").search
+        try:
+            for raw in self._annotations:
+                header = decode(raw)
+                by_image[header.image_id].append(raw)
+                shaped += has_digit(header.segmentation) is not None  # type: ignore[call-overload]
+        except msgspec.ValidationError as error:
+            number = sum(map(len, by_image.values()))
+            raise InputError(f"{self.file}: annotations[{number}] belongs to no image: {error}") from None
+        by_key = defaultdict[str, list[msgspec.Raw]](list)
+        for id, annotations in by_image.items():
+            by_key[id_key(id)] += annotations
+        return Grouped(by_key, shaped, len(self._annotations))
 
     def classes(self) -> list[SourceClass]:
         classes: dict[str, SourceClass] = {}
@@ -185,13 +205,18 @@ def id_key(id: Id) -> str:
 
 def parse_annotations(annotations: bytes, schema: type[T]) -> T:
     try:
-        return msgspec.json.decode(annotations, type=schema, strict=False)
+        return _decoder(schema).decode(annotations)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Reject("bad_annotation", f"among its annotations: {error}") from None
 
 
+@cache
+def _decoder(schema: type[T]) -> msgspec.json.Decoder[T]:
+    return msgspec.json.Decoder(schema, strict=False)
+
+
 def checked_class(id: Id, class_ids: Container[str]) -> str:
-    if (key := id_key(id)) not in class_ids:
+    if (key := str(id)) not in class_ids and (key := id_key(id)) not in class_ids:
         raise Reject("unknown_category", f"an object has the class id {key}, which the classes lack")
     return key
 

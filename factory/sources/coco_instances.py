@@ -1,8 +1,6 @@
 """COCO instances: boxes, with or without polygons and run-length masks."""
 
 import math
-import re
-from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,14 +12,13 @@ from factory.labels.derive import from_boxes, from_instances
 from factory.labels.geometry import clip_box
 from factory.labels.model import Box, Instance, Labels, Mask, Size
 from factory.labels.rle import decode_mask, rasterise
-from factory.sources.coco_file import CocoFile, Flag, Id, checked_class, id_key, parse_annotations
+from factory.sources.coco_file import CocoFile, Flag, Id, checked_class, parse_annotations
 from factory.sources.fetching import Files
 from factory.sources.layout import Index, Parsed, Parser, RawLabels
 from factory.storage import Location
 
 TELLING_BOXES = 5
 MOST_LEAVING = 0.05  # of the boxes that could be corners
-_DIGIT = re.compile(rb"\d")
 
 
 class _RunLengths(msgspec.Struct):
@@ -29,7 +26,7 @@ class _RunLengths(msgspec.Struct):
     counts: str | list[int] = ""
 
 
-class Annotation(msgspec.Struct):
+class Annotation(msgspec.Struct, gc=False):
     category_id: Id
     bbox: list[float] | None = None
     area: float | None = None
@@ -38,12 +35,7 @@ class Annotation(msgspec.Struct):
 
 
 def index_instances(coco: CocoFile, images: Location, order: str | None, role: str) -> Index:
-    grouped = defaultdict(list)
-    total = shaped = 0
-    for header, raw in coco.annotations():
-        grouped[id_key(header.image_id)].append(raw)
-        total += 1
-        shaped += _DIGIT.search(memoryview(header.segmentation)) is not None
+    grouped, shaped, total = coco.grouped()
     if order is None and _has_corners(coco, grouped):
         raise unclear_boxes(role, coco.file)
     dense = is_dense(shaped, total)
@@ -106,8 +98,8 @@ class InstanceParser(Parser):
         return self.parse_objects(listed, raw, class_ids)
 
     def parse_objects(self, listed: list[Annotation], raw: RawLabels, class_ids: Container[str]) -> Parsed:
-        shapes = [each.segmentation for each in listed if each.segmentation]
-        sizes = {shape.size[::-1] for shape in shapes if isinstance(shape, _RunLengths) and shape.size}
+        shapes = [each.segmentation for each in listed]
+        sizes = {shape.size[::-1] for shape in shapes if type(shape) is _RunLengths and shape.size}
         size = raw.checked(raw.claimed or min(sizes, default=raw.sizes[0]))
         for other in sizes:
             replace(raw, sizes=(size,)).checked(other)

@@ -1,6 +1,5 @@
 """COCO panoptic: a PNG of segment ids per image, and a JSON file that says what they are."""
 
-from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ from factory.labels.derive import from_segments
 from factory.labels.idmaps import IdMap, present_ids
 from factory.labels.model import Labels, Segment
 from factory.labels.panoptic import rgb_to_ids
-from factory.sources.coco_file import CocoFile, FileFinder, Flag, Id, checked_class, id_key, parse_annotations
+from factory.sources.coco_file import CocoFile, FileFinder, Flag, Id, checked_class, parse_annotations
 from factory.sources.fetching import Files
 from factory.sources.layout import Index, Listed, Parsed, Parser, RawLabels, blaming
 from factory.storage import Location
@@ -33,14 +32,11 @@ class _Annotation(msgspec.Struct):
 
 
 def index_panoptic(coco: CocoFile, images: Location, masks: Location) -> Index:
-    grouped = defaultdict(list)
-    for header, raw in coco.annotations():
-        grouped[id_key(header.image_id)].append(raw)
     classes = coco.classes()
     has_things = any(found.isthing for found in classes)
     return Index(
         fetcher=Files(images, masks),
-        rows=_with_masks(coco.rows(images, grouped), masks),
+        rows=_with_masks(coco.rows(images, coco.grouped().by_image), masks),
         parser=PanopticParser(),
         classes=classes,
         kinds=frozenset({"semantic", "panoptic"} | ({"boxes", "instances"} if has_things else set())),

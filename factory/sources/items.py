@@ -28,6 +28,7 @@ SCHEMA = pa.schema(
     }
 )
 _ROWS_AT_ONCE = 10_000
+_POOL = pa.system_memory_pool()  # Arrow's own starts by clearing huge pages, which takes up to 25 ms
 
 
 def item_batches(index: Index, split: str, signature: str, include: str | None) -> Iterator[pa.RecordBatch]:
@@ -37,7 +38,8 @@ def item_batches(index: Index, split: str, signature: str, include: str | None) 
         included if index.is_sorted else sorted(included, key=lambda row: _printable(row.source_id))
     )
     while items := [_item(row, split, signature, index) for row in itertools.islice(wanted, _ROWS_AT_ONCE)]:
-        yield pa.record_batch(list(zip(*items, strict=True)), schema=SCHEMA)
+        columns = zip(zip(*items, strict=True), SCHEMA.types, strict=True)
+        yield pa.record_batch([pa.array(*column, memory_pool=_POOL) for column in columns], schema=SCHEMA)
 
 
 def _item(row: Listed, split: str, signature: str, index: Index) -> tuple[Any, ...]:
