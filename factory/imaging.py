@@ -12,7 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from factory.errors import Reject
 
@@ -141,7 +141,7 @@ def to_rgb(image: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[Image.Image]:
+def _opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     limit = f"the limit is {MAX_PIXELS:,} pixels; scale or tile it"
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
@@ -170,7 +170,7 @@ def _orientation(image: Image.Image) -> int:
     return int(orientation) if orientation in TURNS else 1
 
 
-def _colours(image: Image.Image, data: bytes) -> NDArray[Any]:
+def _colours(image: ImageFile.ImageFile, data: bytes) -> NDArray[Any]:
     """Gray or RGB pixels at the file's own depth."""
     is_jpeg = image.format in ("JPEG", "MPO")
     # The header has been read. Decoders paint the rest gray where a download stopped in a file of zeros.

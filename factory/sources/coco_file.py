@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -108,7 +108,7 @@ class CocoFile:
             for raw in self._annotations:
                 header = decode(raw)
                 by_image[header.image_id].append(raw)
-                shaped += has_digit(header.segmentation) is not None  # type: ignore[call-overload]
+                shaped += has_digit(header.segmentation) is not None
         except msgspec.ValidationError as error:
             number = sum(map(len, by_image.values()))
             raise InputError(f"{self.file}: annotations[{number}] belongs to no image: {error}") from None
@@ -205,14 +205,9 @@ def id_key(id: Id) -> str:
 
 def parse_annotations(annotations: bytes, schema: type[T]) -> T:
     try:
-        return _decoder(schema).decode(annotations)
+        return msgspec.json.decode(annotations, type=schema, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise Reject("bad_annotation", f"among its annotations: {error}") from None
-
-
-@cache
-def _decoder(schema: type[T]) -> msgspec.json.Decoder[T]:
-    return msgspec.json.Decoder(schema, strict=False)
 
 
 def checked_class(id: Id, class_ids: Container[str]) -> str:

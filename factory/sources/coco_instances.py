@@ -55,7 +55,7 @@ def _has_corners(coco: CocoFile, grouped: Mapping[str, Sequence[msgspec.Raw]]) -
     for key, (width, height) in coco.some_sizes().items():
         for raw in grouped.get(key, ()):
             with suppress(Reject, ValueError):  # its image will be rejected
-                left, top, right, bottom = parse_annotations(bytes(raw), Annotation).bbox or ()
+                left, top, right, bottom = parse_annotations(bytes(raw), Annotation).bbox or []
                 if right < left or bottom < top:
                     return False
                 boxes += 1
