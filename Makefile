@@ -16,8 +16,14 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+bench: .venv/.installed-dev .venv/peers/.installed
+	$(BIN)/python -m benchmarks.speed --peers .venv/peers/bin/python $(ARGS)
+
+# Apart, since they bring another build of OpenCV.
+.venv/peers/.installed:
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet datumaro supervision
+	touch $@
 
 keys: .venv/.installed
 	$(BIN)/python -m docs.keys > docs/keys.md

@@ -1,7 +1,6 @@
 """Finding and filling the noise of one 1104x1104 frame on one core, beside the plain published network."""
 
 import copy
-import time
 from dataclasses import replace
 
 import cv2
@@ -11,13 +10,14 @@ import torch.nn.functional as F
 from torch import nn
 
 from benchmarks.radar_quality import LARGE, SMALL, read, squares
+from benchmarks.timing import gain_row, print_table, race
 from factory.radar.frame import SEA, Frame
 from factory.radar.restorers import PartialConvRestorer, SeaRestorer
 from factory.radar.rules import Found
 from factory.settings.radar import PartialConvSettings, SeaSettings
 from factory.threads import use_threads
 
-SIDE, HOLES, TURN_SECONDS = 1104, 0.02, 1.4
+SIDE, HOLES = 1104, 0.02
 
 
 class PlainUNet(nn.Module):
@@ -56,16 +56,10 @@ def seconds(restorer, sample, holes, repeats):
     """The least of several. Each preset searches, but all fill the same holes, so weights do not matter."""
     search = restorer.find
     restorer.find = lambda frame: search(frame) and Found(holes, np.zeros_like(holes))
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        list(restorer.eval().variants(sample, 1, 0))
-        times.append(time.process_time() - start)
-    return min(times)
+    return race(repeats, lambda: list(restorer.eval().variants(sample, 1, 0)))[0]
 
 
-def main():
-    use_threads(1)
+def rows():
     plain = PartialConvRestorer(PartialConvSettings())
     published = copy.deepcopy(plain)
     plain.network = PlainUNet(plain.network)
@@ -81,18 +75,14 @@ def main():
             for window in squares(Frame.of(sample), widths, count, 10, rng):
                 holes[window] = True
         baseline = seconds(copy.copy(plain), sample, holes, 2)
-        print(f"{folder}, {holes.mean():.1%} holes: eager float32 {baseline:.2f} s")
-        for name, restorer, repeats in (
-            ("partial_conv", copy.copy(published), 2),
-            ("sea", SeaRestorer(SeaSettings()), 4),
-            ("sea, smooth", SeaRestorer(SeaSettings(smooth=True)), 3),
+        for name, restorer, target in (
+            ("`partial_conv`", copy.copy(published), 2),
+            ("`sea`", SeaRestorer(SeaSettings()), 10),
+            ("`sea`, smooth", SeaRestorer(SeaSettings(smooth=True)), 10),
         ):
-            took = seconds(restorer, sample, holes, repeats)
-            print(
-                f"  {name}: {took:.2f} s, {baseline / took:.1f}x, {took / TURN_SECONDS:.0%} of a turn",
-                flush=True,
-            )
+            yield gain_row(f"`{folder}`, {name}", seconds(restorer, sample, holes, 3), baseline, target)
 
 
 if __name__ == "__main__":
-    main()
+    use_threads(1)
+    print_table(rows())

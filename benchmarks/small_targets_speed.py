@@ -1,15 +1,15 @@
 """MSHNet's inference and training step on one core, beside plain eager float32 with the same weights."""
 
 import copy
-import statistics
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from benchmarks.timing import Row, gain_row, print_table, race
 from factory.detectors.small_targets import SmallTargetDetector
 from factory.labels.model import Category
 from factory.models.mshnet import IMAGENET_DEVIATION, IMAGENET_MEAN
@@ -57,51 +57,37 @@ class PlainMSHNet(torch.nn.Module):
         return norm(convolution(x))
 
 
-def compare(title: str, plain: Callable[[], object], ours: Callable[[], object], rounds: int) -> None:
-    """They take turns, so that a busy machine slows both alike. The first turn is not counted."""
-    seconds: list[list[float]] = [[], []]
-    for _ in range(rounds + 1):
-        for times, run in zip(seconds, (plain, ours), strict=True):
-            start = time.process_time()
-            run()
-            times.append(time.process_time() - start)
-    slow, fast = (statistics.median(times[1:]) for times in seconds)
-    print(f"{title}: eager float32 {1000 * slow:.0f} ms, ours {1000 * fast:.0f} ms, {slow / fast:.2f}x")
-
-
-def main() -> None:
-    use_threads(1)
+def detectors() -> tuple[SmallTargetDetector, SmallTargetDetector]:
+    """Ours, and the plain one with its weights."""
     torch.manual_seed(0)
-    ours = SmallTargetDetector(
-        with_defaults(DetectorSettings(preset="mshnet")), [Category(1, "target", True)]
-    )
+    settings = with_defaults(DetectorSettings(preset="mshnet"))
+    ours = SmallTargetDetector(settings, [Category(1, "target", True)])
     plain = copy.deepcopy(ours)
     plain.network = PlainMSHNet(ours.network.layers[0])
-    images = torch.rand(BATCH, 1, SIDE, SIDE) * 255
+    return ours, plain
+
+
+def stepper(detector: SmallTargetDetector) -> Callable[[Tensor, Tensor], None]:
+    adagrad = torch.optim.Adagrad(detector.train().parameters(), 0.05)
+
+    def step(images: Tensor, truth: Tensor) -> None:
+        detector.losses(images, truth)["overlap"].backward()
+        adagrad.step()
+        adagrad.zero_grad()
+
+    return step
+
+
+def rows() -> Iterator[Row]:
+    both, images = detectors(), torch.rand(BATCH, 1, SIDE, SIDE) * 255
     truth = F.max_pool2d((torch.rand_like(images) < 2e-5).float(), 5, 1, 2)
-
-    def stepper(detector: SmallTargetDetector) -> Callable[[], None]:
-        adagrad = torch.optim.Adagrad(detector.parameters(), 0.05)
-
-        def step() -> None:
-            detector.losses(images, truth)["overlap"].backward()
-            adagrad.step()
-            adagrad.zero_grad()
-
-        return step
-
     with torch.inference_mode():
-        networks = plain.eval().network, ours.eval().network
-        expected, got = (network(images[:1])[0].sigmoid() for network in networks)
-        print(f"largest difference between the chances: {(expected - got).abs().max():.4f}")
-        compare(
-            "inference, one image",
-            lambda: networks[0](images[:1]),
-            lambda: networks[1](images[:1]),
-            3 * ROUNDS,
-        )
-    compare(f"training step, {BATCH} images", stepper(plain.train()), stepper(ours.train()), ROUNDS)
+        times = race(3 * ROUNDS, *(partial(each.eval().network, images[:1]) for each in both))
+    yield gain_row("inference, one image", *times)
+    times = race(ROUNDS, *(partial(stepper(each), images, truth) for each in both))
+    yield gain_row(f"training step, {BATCH} images", *times)
 
 
 if __name__ == "__main__":
-    main()
+    use_threads(1)
+    print_table(rows())
