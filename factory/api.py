@@ -145,8 +145,9 @@ def pin(release: Path, *, remove: bool = False) -> None:
     _call("pin", release, options=["--remove"] * remove)
 
 
-def prune(output: Path, *, keep: int, grace_hours: float = 24) -> Pruned:
-    return _call("prune", output, options=[f"--keep={keep}", f"--grace-hours={grace_hours}"])
+def prune(output: Path, *, keep: int, grace_hours: float = 24, models: bool = False) -> Pruned:
+    options = [f"--keep={keep}", f"--grace-hours={grace_hours}", *["--models"] * models]
+    return _call("prune", output, options=options)
 
 
 def _call(command: str, *paths: Path, keys: Keys = None, options: list[str] | None = None) -> Any:

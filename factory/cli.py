@@ -79,12 +79,13 @@ COMMANDS = {
         options={"--remove": {"action": "store_true", "help": "unpin it"}},
     ),
     "prune": Command(
-        "delete old releases, and the models that only they needed",
+        "delete old releases",
         {"output": "an output folder"},
         overrides=False,
         dry_run=True,
         options={
             "--keep": {"required": True, "type": int, "metavar": "N", "help": "spare the newest N"},
+            "--models": {"action": "store_true", "help": "also delete the models that only they needed"},
             "--grace-hours": {
                 "default": 24.0,
                 "type": float,

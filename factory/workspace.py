@@ -5,6 +5,8 @@ from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.storage import Location, locate
 
+KEPT = "kept.json"  # in a fit's folder; it names the weights
+
 
 def output_folder(recipe: Recipe) -> Location:
     if recipe.output.path is None:

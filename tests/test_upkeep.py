@@ -87,15 +87,18 @@ def test_pruning_spares_what_readers_the_gate_and_kept_releases_need(run, factor
     edit(release[8], best="releases/000004", finished="2999-01-01T00:00:00+00:00")
     edit(release[6], previous="releases/000004")  # the run that made the fifth died before it published
     factory("pin", release[2])
+    locate(work / "fits/recipe/kept.json").write(json.dumps({"sha256": model[6].stem}).encode())
 
     with locate(output).claim():
         for words in (("prune", output, "--keep=1"), ("pin", release[3]), ("promote", release[3])):
             assert factory(*words, status=4)["status"] == "busy"
     before = snapshot(tmp_path)
-    assert factory("prune", output, "--keep=9", "--dry-run")["deleted"] == [str(release[5]), str(model[5])]
+    assert factory("prune", output, "--keep=9", "--dry-run")["deleted"] == [str(release[5])]
+    planned = factory("prune", output, "--keep=9", "--models", "--dry-run")
+    assert planned["deleted"] == [str(release[5]), str(model[5])]
     assert snapshot(tmp_path) == before
 
-    kept = factory("prune", output, "--keep=1")["kept"]
+    kept = factory("prune", output, "--keep=1", "--models")["kept"]
     assert {name[-1]: reason for name, reason in kept.items()} == {
         "8": "latest",
         "7": "recently superseded",
@@ -103,15 +106,16 @@ def test_pruning_spares_what_readers_the_gate_and_kept_releases_need(run, factor
         "2": "pinned",
     }
     assert [number for number, folder in release.items() if folder.exists()] == [2, 4, 7, 8]
-    assert [number for number, file in model.items() if file.exists()] == [0, 1, 2, 4, 7, 8, 9]
+    assert [number for number, file in model.items() if file.exists()] == [0, 1, 2, 4, 6, 7, 8, 9]
     assert (tmp_path / "scenes").is_dir() and factory("verify", release[2])["status"] == "ok"
 
     run(GRAY, f"output.path={tmp_path}/other", f"work.path={work}")
     factory("pin", release[2], "--remove")
     assert factory("prune", output, "--keep=4")["deleted"] == []
     copy = shutil.copytree(output, tmp_path / "copy")
-    assert factory("prune", copy, "--keep=1")["deleted"] == [f"{copy}/releases/000002"]
-    assert factory("prune", output, "--keep=1", "--dry-run")["deleted"] == [str(release[2])], "work is shared"
+    assert factory("prune", copy, "--keep=1", "--models")["deleted"] == [f"{copy}/releases/000002"]
+    planned = factory("prune", output, "--keep=1", "--models", "--dry-run")
+    assert planned["deleted"] == [str(release[2])], "work is shared"
     assert factory("promote", release[2])["release"].endswith("000009")
 
 

@@ -1,5 +1,6 @@
-"""`factory prune`: delete old releases, and the models that only they needed."""
+"""`factory prune`: delete old releases, and on request the models that only they needed."""
 
+import json
 import re
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -12,12 +13,15 @@ from factory.output.history import read_history
 from factory.pipeline.origins import own_folders
 from factory.release.manifest import MANIFEST, Release, latest_release, named_release
 from factory.storage import Location, locate
-from factory.workspace import user_marker, work_folder
+from factory.workspace import KEPT, user_marker, work_folder
 
 _MODEL = re.compile(r"models/[0-9a-f]{64}\.safetensors|detectors/[0-9a-f]{24}")
 
 
-def prune(output: str, keep: int, grace_hours: float, console: Console, dry_run: bool = False) -> Result:
+def prune(
+    output: str, keep: int, grace_hours: float, models: bool, console: Console, dry_run: bool = False
+) -> Result:
+    """Models go only on request, since a recipe or program anywhere may name one by its path."""
     if keep < 1 or not 0 <= grace_hours < 1e6:
         raise InputError("--keep must be 1 or more, and --grace-hours 0 or more")
     folder, grace, now = locate(output), timedelta(hours=grace_hours), datetime.now(UTC)
@@ -36,9 +40,9 @@ def prune(output: str, keep: int, grace_hours: float, console: Console, dry_run:
         kept = [release for release in (*releases, *refused) if release not in old]
         marker = user_marker(work, folder)
         is_shared = bool(set(marker.parent.children()) - {marker.name})
-        models = [] if is_shared else sorted(_models(old) - _models(kept))
+        unused = sorted(_models(old) - _models(kept) - _kept_fits(work)) if models and not is_shared else []
         doomed = [*(release.folder for release in old), *history.unfinished]
-        doomed += [path for name in models for path in _model_files(work, name) if path.exists()]
+        doomed += [path for name in unused for path in _model_files(work, name) if path.exists()]
         for path in [] if dry_run else doomed:
             for claim in claims:
                 claim.confirm()
@@ -64,6 +68,12 @@ def _models(releases: Iterable[Release]) -> set[str]:
     for manifest in (release.manifest for release in releases):
         names |= {*manifest.models, f"models/{manifest.translator['hash']}.safetensors"}
     return set(filter(_MODEL.fullmatch, names))
+
+
+def _kept_fits(work: Location) -> set[str]:
+    """What recipes would use in their next run, which after a rollback no kept release may name."""
+    records = (work / f"fits/{key}/{KEPT}" for key in (work / "fits").children())
+    return {f"models/{json.loads(each.read())['sha256']}.safetensors" for each in records if each.is_file()}
 
 
 def _model_files(work: Location, name: str) -> set[Location]:

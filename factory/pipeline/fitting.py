@@ -22,8 +22,9 @@ from factory.settings.translator import OwnSettings, TranslatorSettings
 from factory.sources.frames import Frames
 from factory.storage import Location, locate
 from factory.training.history import SNAPSHOTS, History
+from factory.workspace import KEPT
 
-WEIGHTS, KEPT, SUSPECT = "weights.safetensors", "kept.json", "suspect"
+WEIGHTS, SUSPECT = "weights.safetensors", "suspect"
 
 
 @dataclass(frozen=True)
