@@ -86,6 +86,8 @@ def painted(*colours):
         ),
         ("class_dict.csv", '\ufeffname,r,g,b\r\ncar, 128, 0, 0\r\n\r\n"road 2",0,128,64\r\n'),
         ("class_dict.csv", "class;B;G;R\ncar;0;0;128\nroad 2;64;128;0\n"),
+        ("class_dict.csv", 'sep=;\n"Name";"R";"G";"B";\n"car";"128";"0";"0";\n;;;;\nroad 2;0;128;64;\n'),
+        ("class_dict.csv", "Legend,,\nred,green,blue,name,note\n128.0,0,0,car,2\n0,128.0,64,road 2,paved\n"),
         ("label_colors.txt", "128 0 0\tcar\n0 128 64\troad 2\n"),
         ("class_dict.csv", "name,id,r,g,b\nbackground,0,0,0,0\ncar,1,128,0,0\nroad 2,2,0,128,64\n"),
         ("classes.txt", "car #800000\nroad 2 #008040\n"),
@@ -99,6 +101,13 @@ def test_colour_tables_as_tools_write_them(tmp_path, name, text):
     assert [category.name for category in source.categories] == ["car", "road 2"]
     for sample in outcomes(source).values():
         assert np.array_equal(sample.labels.semantic, stripes(2, 1))
+
+
+@pytest.mark.parametrize("line", ["car,128,,0", "car,128,0", "car,0.5,0,0", "car,300,0,0"])
+def test_a_colour_that_is_not_three_levels_is_named(tmp_path, line):
+    files = {"class_dict.csv": f"name,r,g,b\n{line}", "images/a.png": photo(), "masks/a.png": painted(RED)}
+    with pytest.raises(InputError, match=r"class_dict\.csv: the colour of 'car' is not three levels"):
+        opened(write(tmp_path, files))
 
 
 def test_a_stray_edge_is_void_but_a_stray_patch_is_a_missing_class(tmp_path):
