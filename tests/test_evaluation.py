@@ -157,6 +157,25 @@ def test_a_fit_that_saw_test_frames_does_not_outlive_their_removal(run, factory,
     assert run(*keys, "--dry-run")["plan"]["fit"]
 
 
+def test_frames_moved_out_of_target_are_not_scored_through_the_fit_that_saw_them(run, factory, thermal):
+    target, test = thermal("target", 3), thermal("test", 2)
+    keys = *SMALL, f"target.path={target}/images", "translator.steps=2", "compute.workers=1"
+    held_out = f"test.path={test}", "detector.steps=1", "evaluation.control=false"
+    first = run(*keys, *held_out)
+    (target / "images/0000.png").unlink()
+    (test / "images/0000.png").touch()
+    assert not run(*keys, *held_out, "--dry-run")["plan"]["fit"], "the fit is known to be free of these"
+
+    for kind in ("images", "masks"):
+        (target / kind / "0004.png").rename(test / kind / "moved.png")
+    assert not run(*keys, "--dry-run")["plan"]["fit"], "nothing is held out"
+    assert run(*keys, f"validation.path={test}", "--dry-run")["plan"]["fit"]
+    assert "have left target.path" in factory("evaluate", first["release"], status=2)["error"]
+    second = run(*keys, *held_out)
+    assert second["translator"] != first["translator"] and "may now be held out" in second["said"]
+    assert run(*keys, *held_out)["status"] == "current"
+
+
 @pytest.mark.parametrize(
     ("score", "spreads", "refused"),
     [(30.0, (0, 0), False), (29.0, (1.5, 0), False), (29.0, (0, 1.5), False), (28.0, (1.5, 1.5), True)],

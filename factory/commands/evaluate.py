@@ -9,15 +9,17 @@ from factory.engine.session import open_session
 from factory.errors import InputError
 from factory.evaluation.feeds import release_feed
 from factory.inputs import Source, open_source
-from factory.inputs.roles import open_target
+from factory.inputs.roles import open_target, split_or_all
 from factory.labels.model import BACKGROUND, Category
 from factory.pipeline.evaluating import HELD_OUT, Evaluation
+from factory.pipeline.leaks import Seen
 from factory.pipeline.origins import own_sections
 from factory.recipe import build_recipe
 from factory.release.manifest import Release, open_release
 from factory.settings.data import ClassSettings
 from factory.settings.recipe import Recipe
 from factory.sources.classes import SourceClass, build_class_table, name_key
+from factory.sources.items import SCHEMA
 from factory.storage import locate
 from factory.workspace import work_folder
 
@@ -34,8 +36,11 @@ def evaluate(release: str, overrides: Sequence[str], console: Console) -> Result
     feed = release_feed(manifest, found.shard_files(), ids)
     work = work_folder(recipe)
     evaluation = Evaluation(recipe, categories, manifest.labels, _source(recipe, categories), work)
+    target = _target(recipe)
+    if recipe.target.path and not manifest.recipe["translator"].get("weights"):
+        _refuse_moved(Seen.by_model(work, manifest.translator["hash"]), evaluation, target)
     with open_session(recipe, console, work, read={"the release": found.folder}) as session:
-        evaluation.refuse_leaks(session, _target(recipe), feed)
+        evaluation.refuse_leaks(session, target, feed)
         verdict = evaluation.judge(session, feed)
     data = {
         "status": "evaluated",
@@ -44,6 +49,16 @@ def evaluate(release: str, overrides: Sequence[str], console: Console) -> Result
         "detector": verdict.detector,
     }
     return Result(data, f"{scores_text(verdict.scores)}\nDetector: {verdict.detector}")
+
+
+def _refuse_moved(seen: Seen, evaluation: Evaluation, target: Source | None) -> None:
+    left = split_or_all(target, "train") if target else SCHEMA.empty_table()
+    if seen.folder.is_dir() and seen.may_hold(evaluation.held_out_prints, {"target": left}):
+        raise InputError(
+            "frames that the release's translator was fitted on have left target.path, and may now be held "
+            "out; `factory run` with the same held-out frames fits it again. "
+            "If they are other frames, add target.path=null"
+        )
 
 
 def _recipe(release: Release, overrides: Sequence[str]) -> Recipe:

@@ -77,6 +77,5 @@ def _kept_fits(work: Location) -> set[str]:
 
 
 def _model_files(work: Location, name: str) -> set[Location]:
-    return {
-        work / name.replace(".safetensors", end) for end in (".safetensors", ".losses.json", ".snapshots")
-    }
+    ends = ".safetensors", ".losses.json", ".snapshots", ".seen"
+    return {work / name.replace(".safetensors", end) for end in ends}

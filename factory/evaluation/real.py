@@ -1,5 +1,6 @@
 """Labelled real frames, and the reasons for which they could not give an honest score."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -88,6 +89,11 @@ class Prints:
     key: str
     names: list[str]
     thumbnails: NDArray[np.float32]
+
+    @property
+    def content(self) -> str:
+        """Unlike `key`, it stays when the frames are copied or labelled again."""
+        return hashlib.sha256(self.thumbnails.tobytes()).hexdigest()[:24]
 
     def refuse_copies(self, name: str, piece: Piece) -> int:
         """Raise if a frame of this piece of training data is one of them; return how many it has."""

@@ -59,6 +59,7 @@ class Evaluation:
         self.prints = {role: real.read_prints() for role, real in frames.items()}
         self.real = frames.pop("real", None)
         self.held_out = frames
+        self.held_out_prints = [self.prints[role] for role in frames]
         self.source = source and ("source.path", source.reader, training_items(recipe, source))
         self.is_rendered = source is not None and source.format == "mesh"  # and so holds no real frame
 

@@ -10,9 +10,11 @@ from factory import versions
 from factory.engine.session import Session
 from factory.engine.workers import Gpu
 from factory.errors import InputError
+from factory.evaluation.real import Prints
 from factory.inputs import Source
-from factory.inputs.roles import camera, refuse_false_colour, training_frames
+from factory.inputs.roles import camera, refuse_false_colour, split_or_all, training_frames, training_items
 from factory.isolation import sandboxed
+from factory.pipeline.leaks import Seen
 from factory.plugins import Plugin, read_translator
 from factory.sample import Sample
 from factory.seeds import digest
@@ -66,7 +68,9 @@ def gpu_use(settings: TranslatorSettings) -> Gpu:
     return Gpu.IF_PRESENT if settings.needs_fit else Gpu.ON_REQUEST
 
 
-def find_translator(recipe: Recipe, source: Source, target: Source | None, work: Location) -> "Model | Fit":
+def find_translator(
+    recipe: Recipe, source: Source, target: Source | None, work: Location, held_out: Sequence[Prints] = ()
+) -> "Model | Fit":
     settings, plugin = recipe.translator, read_translator(recipe)
     if plugin and not isinstance(settings, OwnSettings):
         return Model(settings, plugin=plugin)
@@ -84,7 +88,7 @@ def find_translator(recipe: Recipe, source: Source, target: Source | None, work:
         )
     if not settings.learns(has_target=target is not None):
         return Model(settings)
-    fit = Fit(recipe, source, target, work, plugin)
+    fit = Fit(recipe, source, target, work, plugin, held_out)
     if target and fit.ready() is None:
         with sandboxed():
             refuse_false_colour(target)
@@ -118,12 +122,21 @@ def _content(key: str, path: str) -> str:
 
 
 class Fit:
-    """A fit is kept until its key changes, since a new one changes every row."""
+    """A fit is kept until its key changes or it may have seen `held_out`, as a new one changes every row."""
 
     def __init__(
-        self, recipe: Recipe, source: Source, target: Source | None, work: Location, plugin: Plugin | None
+        self,
+        recipe: Recipe,
+        source: Source,
+        target: Source | None,
+        work: Location,
+        plugin: Plugin | None = None,
+        held_out: Sequence[Prints] = (),
     ) -> None:
-        self.recipe, self.work, self.plugin = recipe, work, plugin
+        self.recipe, self.work, self.plugin, self.held_out = recipe, work, plugin, held_out
+        self.imitated = {"target": split_or_all(target, "train")} if target else {}
+        if recipe.translator.learns_from == "source":
+            self.imitated["source"] = training_items(recipe, source)
         self.folder = work / f"fits/{fit_key(recipe, plugin)}"
         frames, self.data = training_frames(recipe, source, target)
         if target and self.ready() is None:
@@ -134,9 +147,9 @@ class Fit:
 
     def ready(self) -> Model | None:
         """The kept translator, unless a fit is due."""
-        if not (record := self.folder / KEPT).is_file() or self._is_outdated(record):
+        if not (sha256 := self._kept()) or self._is_outdated(self.folder / KEPT) or self._may_leak():
             return None
-        weights = self._stored(json.loads(record.read())["sha256"])
+        weights = self._stored(sha256)
         return Model(self.recipe.translator, weights, self.plugin) if weights.is_file() else None
 
     def distrust(self) -> None:
@@ -145,7 +158,15 @@ class Fit:
             (self.folder / SUSPECT).write(b"")
 
     def ensure(self, session: Session) -> Model:
+        """The inputs must have been searched for the held-out frames."""
+        if self._may_leak():
+            session.console.say(
+                f"Frames that the translator was fitted on have left {' or '.join(self.imitated)}, and may "
+                "now be held out, so it is fitted again. If they are not, "
+                f"translator.weights={self._stored(self._kept())} keeps it."
+            )
         model = self.ready() or self._fit(session)
+        Seen.by_model(self.work, self._kept()).clear(self.held_out)
         if changed := self._changed(self.folder / KEPT):
             session.console.say(
                 f"{' and '.join(changed)} changed since the translator was fitted. It is kept, "
@@ -156,9 +177,12 @@ class Fit:
     def _fit(self, session: Session) -> Model:
         folder, history = self.job.folder, History(self.job.folder)
         # A long fit goes on from its checkpoint even if frames have come or gone since it began.
-        if not (began := folder / "began.json").is_file() or self._is_outdated(began):
+        began, seen = folder / "began.json", Seen(folder / "seen")
+        if not began.is_file() or self._is_outdated(began) or seen.may_hold(self.held_out, self.imitated):
             folder.delete()
             began.write(json.dumps({"data": self.data}).encode())
+        seen.add(self.imitated)
+        seen.clear(self.held_out)
         if not (folder / WEIGHTS).is_file():
             steps = own_settings(self.recipe.translator)["steps"]
             with session.tally.timing("fit"):
@@ -169,10 +193,19 @@ class Fit:
         for name in (folder / SNAPSHOTS).children():
             (folder / SNAPSHOTS / name).copy_to(self.work / f"models/{sha256}.{SNAPSHOTS}/{name}")
         history.file.copy_to(self.work / f"models/{sha256}.losses.json")
+        seen.copy_to(Seen.by_model(self.work, sha256))
         (self.folder / KEPT).write(json.dumps(json.loads(began.read()) | {"sha256": sha256}).encode())
         (self.folder / SUSPECT).delete()
         folder.delete()
         return Model(self.recipe.translator, self._stored(sha256), self.plugin)
+
+    def _kept(self) -> str:
+        """The hash of the kept weights, if there are any."""
+        return str(json.loads(record.read())["sha256"]) if (record := self.folder / KEPT).is_file() else ""
+
+    def _may_leak(self) -> bool:
+        sha256 = self._kept()
+        return bool(sha256) and Seen.by_model(self.work, sha256).may_hold(self.held_out, self.imitated)
 
     def _changed(self, record: Location) -> list[str]:
         return [role for role, data in json.loads(record.read())["data"].items() if data != self.data[role]]

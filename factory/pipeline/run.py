@@ -63,7 +63,6 @@ class Run:
         self.listing.count("list", len(self.items), start)
         check_formats(recipe.output.formats, self.source.kinds)
         read_stages(recipe.plugins)
-        self.translator = find_translator(recipe, self.source, self.target, self.work)
         self.labelling = (
             Labelling(recipe, self.source, self.target, self.work) if recipe.target.label else None
         )
@@ -74,6 +73,8 @@ class Run:
             )
         elif recipe.real.path:
             raise InputError("real.path is compared on held-out frames; add test.path or validation.path")
+        held_out = self.evaluation.held_out_prints if self.evaluation else []
+        self.translator = find_translator(recipe, self.source, self.target, self.work, held_out)
         # Worth loading torch for, since a slip of the pen would else show only after fitting and generating.
         if recipe.detector.backbone and (self.evaluation or self.labelling):
             from factory.models.backbone import Backbone
