@@ -59,6 +59,7 @@ class Evaluated(TypedDict):
 
 class Predicted(TypedDict):
     results: str
+    masks: str
     overlays: str
     counts: dict[str, int]
     rejects: list[str]

@@ -80,6 +80,8 @@ def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, facto
     legend = COCO(tmp_path / "found/images.json")
     found = legend.loadRes(predicted["results"])
     (person,) = legend.getCatIds(catNms=["person"])
+    masks_alone = legend.loadRes(predicted["masks"]).anns.values()
+    assert [each["area"] for each in masks_alone] == [found.annToMask(a).sum() for a in found.anns.values()]
     shared = either = 0
     for image_id, image in legend.imgs.items():
         truth = np.asarray(Image.open(test / "masks" / image["file_name"])) == 2

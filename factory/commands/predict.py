@@ -33,7 +33,7 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
     image_ids, class_ids = _own_ids(locate(images), recipe)
 
     from factory.detectors.files import load_detector
-    from factory.detectors.results import coco_results, overlay
+    from factory.detectors.results import coco_results, mask_results, overlay
     from factory.threads import local_device
 
     detector = load_detector(file).to(local_device(recipe.compute.device))
@@ -72,13 +72,15 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
     legend = {"info": {}, "images": listed, "categories": categories, "annotations": []}
     (output / "images.json").write(json.dumps(legend).encode())
     (output / "results.json").write(json.dumps(results).encode())
+    (output / "masks.json").write(json.dumps(mask_results(results)).encode())
     counts = {
         "read": len(source.items),
         "written": len(listed),
         "rejected": len(rejects),
         "results": len(results),
     }
-    data = {"status": "predicted", "results": output / "results.json", "overlays": output / "overlays"}
+    data = {"status": "predicted", "results": output / "results.json", "masks": output / "masks.json"}
+    data["overlays"] = output / "overlays"
     text = f"Wrote {len(results)} results for {len(listed)} images, and their overlays, to {output}"
     return Result(
         data | {"counts": counts, "rejects": rejects}, "\n".join([text, *(f"Rejected: {r}" for r in rejects)])

@@ -1,6 +1,6 @@
 """A prediction for other tools and for the eye."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import cv2
@@ -36,6 +36,12 @@ def coco_results(
             }
         entries.append(entry)
     return entries
+
+
+def mask_results(entries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Without their boxes, whose area pycocotools would take for the masks' when it scores by size."""
+    masked = (entry for entry in entries if "segmentation" in entry)
+    return [{key: value for key, value in entry.items() if key != "bbox"} for entry in masked]
 
 
 def overlay(
