@@ -2,11 +2,14 @@
 
 Pillow reads every header, so that limits hold before any pixel is decoded. It also decodes all but JPEG,
 at which OpenCV is faster, and 16-bit colour, of which Pillow keeps only the high byte.
+ISA-L compresses a PNG in under a third of OpenCV's time, to about the same size.
 """
 
 import io
+import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 import cv2
@@ -35,6 +38,9 @@ TURNS = {
 }
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "PPM", "GIF", "JPEG2000")
+_HAS_ISAL = find_spec("isal") is not None  # a bare GPU machine lacks it
+_PNG_MARK = b"\x89PNG\r\n\x1a\n"
+_PNG_FROM_LEFT = 1  # the filter that stores each byte less that of the pixel before it
 _PNG_BIT_DEPTH = 24  # its offset in the file
 _TIFF_MARKS, _BY_BAND = (b"II*\0", b"MM\0*", b"II+\0"), 2
 _GDAL_NODATA = 42113  # a TIFF tag
@@ -107,8 +113,21 @@ def encode_png(pixels: NDArray[np.uint8] | NDArray[np.uint16]) -> bytes:
     """A gray PNG of 8 or 16 bits, or an RGB one."""
     if pixels.dtype not in (np.uint8, np.uint16):  # OpenCV would clip them to 8 bits
         raise TypeError(f"a PNG holds uint8 or uint16, not {pixels.dtype}")
-    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
-    return cv2.imencode(".png", ordered)[1].tobytes()
+    if not _HAS_ISAL:
+        ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+        return cv2.imencode(".png", ordered)[1].tobytes()
+    from isal import isal_zlib
+
+    (height, width), colour_type = pixels.shape[:2], {(): 0, (3,): 2}[pixels.shape[2:]]
+    lines = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
+    step, filtered = lines.shape[1] // width, np.empty((height, 1 + lines.shape[1]), np.uint8)
+    filtered[:, 0], filtered[:, 1 : 1 + step] = _PNG_FROM_LEFT, lines[:, :step]
+    np.subtract(lines[:, step:], lines[:, :-step], out=filtered[:, 1 + step :])
+    header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, colour_type)
+    parts = [_PNG_MARK]
+    for chunk in (b"IHDR" + header, b"IDAT" + isal_zlib.compress(filtered.data, 1), b"IEND"):
+        parts += (len(chunk) - 4).to_bytes(4), chunk, isal_zlib.crc32(chunk).to_bytes(4)
+    return b"".join(parts)
 
 
 def encode_tiff(pixels: NDArray[np.floating[Any]]) -> bytes:

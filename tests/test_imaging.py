@@ -134,9 +134,18 @@ def test_ids_come_from_indices_levels_or_equal_channels():
     assert reason(decode_ids, encoded(stripes(0.5, dtype=np.float32), "TIFF")) == "unknown_mask_id"
 
 
-@pytest.mark.parametrize("pixels", [photo(), photo()[..., 0], photo()[::-1, ::2, 1].astype(np.uint16) * 251])
-def test_pillow_reads_our_pngs_exactly(pixels):
-    np.testing.assert_array_equal(np.array(Image.open(io.BytesIO(encode_png(pixels)))), pixels)
+@pytest.mark.parametrize("is_bare", [False, True])
+@pytest.mark.parametrize("depth", [np.uint8(1), np.uint16(251)])
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[..., 0], np.s_[::-1, ::2, 1], np.s_[:1], np.s_[:, :1]])
+def test_libpng_and_pillow_read_our_pngs_exactly(view, depth, is_bare, monkeypatch):
+    if is_bare:
+        monkeypatch.setattr("factory.imaging._HAS_ISAL", False)
+    file = encode_png(pixels := (photo() * depth)[view])
+    read = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED)
+    np.testing.assert_array_equal(read[..., ::-1] if read.ndim == 3 else read, pixels, strict=True)
+    Image.open(io.BytesIO(file)).verify()
+    if pixels.ndim == 2 or depth == 1:  # Pillow has no deep colour
+        np.testing.assert_array_equal(np.array(Image.open(io.BytesIO(file))), pixels)
 
 
 def test_ids_too_wide_for_a_png_are_not_clipped():
