@@ -1,14 +1,14 @@
-"""Finding the image that crashes its process, once a worker has died for no known reason."""
+"""Child processes, and finding the image that crashes one, once a worker has died for no known reason."""
 
 import os
 import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from factory.errors import FactoryError, Reject
 
@@ -17,30 +17,61 @@ STRIKES = 2  # the first crash may have been the machine's fault
 MOST_IN_A_ROW = 10
 
 
-class _Died(Exception):
+class Died(Exception):
     pass
+
+
+class Child:
+    """A process that makes calls, one at a time. `settings` are added to its environment."""
+
+    def __init__(self, settings: Mapping[str, str] = {}) -> None:
+        # Not `multiprocessing.Process`, which would import Ray's worker or the user's script again.
+        self.pipe, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-Pc", f"from {__name__} import serve; serve({theirs.fileno()})"],
+                env={**os.environ, **settings, "PYTHONPATH": os.pathsep.join(sys.path)},
+                pass_fds=[theirs.fileno()],
+            )
+
+    def begin(self, work: Callable[[], object]) -> None:
+        with suppress(ConnectionError):  # `answer` will say so
+            self.pipe.send_bytes(pickle.dumps(work))
+
+    def answer(self) -> tuple[Exception | None, Any]:
+        """What the call raised, and what it returned."""
+        try:
+            message = self.pipe.recv_bytes()
+        except (EOFError, OSError):
+            code = self._process.wait()
+            raise Died(signal.strsignal(-code) if code < 0 else f"exit status {code}") from None
+        return pickle.loads(message)
+
+    def close(self) -> None:
+        self.pipe.close()
+        self._process.kill()
+        self._process.wait()
 
 
 class Sandbox:
     """Makes calls in a child process, which is started again whenever it dies."""
 
     def __init__(self) -> None:
-        self._pipe: Connection | None = None
+        self._child: Child | None = None
         self._in_a_row = 0
 
     def call(self, work: Callable[[], Result], prepare: Callable[[], None]) -> Result:
         for _ in range(STRIKES):
-            is_prepared = self._pipe is not None
+            is_prepared = self._child is not None
             try:
                 if not is_prepared:
-                    self._start()
+                    self._child = Child()
                     self._ask(prepare)
                     is_prepared = True
                 return self._ask(work)
-            except _Died:
+            except Died as death:
+                cause = str(death)
                 self.close()
-        code = self._child.returncode
-        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         self._in_a_row += 1
         if not is_prepared or self._in_a_row == MOST_IN_A_ROW:
             raise FactoryError(
@@ -49,12 +80,9 @@ class Sandbox:
         raise Reject("crashed", f"it crashed its process {STRIKES} times ({cause})")
 
     def _ask(self, work: Callable[[], Result]) -> Result:
-        assert self._pipe
-        try:
-            self._pipe.send_bytes(pickle.dumps(work))
-            error, result = self._pipe.recv()
-        except (EOFError, ConnectionError):
-            raise _Died from None
+        assert self._child
+        self._child.begin(work)
+        error, result = self._child.answer()
         if error or result is not None:  # an image came through, rather than a preparation
             self._in_a_row = 0
         if error:
@@ -62,20 +90,9 @@ class Sandbox:
         return result
 
     def close(self) -> None:
-        if self._pipe:
-            self._pipe.close()
-            self._child.wait()
-        self._pipe = None
-
-    def _start(self) -> None:
-        # Not `multiprocessing.Process`, which would import Ray's worker or the user's script again.
-        self._pipe, theirs = Pipe()
-        with theirs:
-            self._child = subprocess.Popen(
-                [sys.executable, "-c", f"from {__name__} import serve; serve({theirs.fileno()})"],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                pass_fds=[theirs.fileno()],
-            )
+        if self._child:
+            self._child.close()
+        self._child = None
 
 
 def serve(descriptor: int) -> None:

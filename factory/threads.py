@@ -1,10 +1,26 @@
 """The cores and the device that a process uses."""
 
+import math
 import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import cv2
 import pyarrow as pa
+
+# A container's processor time and the period that it is for, under cgroups 2 and 1.
+QUOTAS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """A container sees all of its host's."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in QUOTAS:
+        with suppress(OSError, ValueError):  # no limit is "max", or -1
+            quota, period = (int(word) for file in files for word in (cgroup / file).read_text().split())
+            cores = min(cores, math.ceil(quota / period)) if quota > 0 else cores
+    return cores
 
 
 def use_threads(count: int) -> None:

@@ -157,7 +157,7 @@ def test_the_demo_stays_on_loopback_and_prints_only_its_json(tmp_path):
     assert (result["counts"]["rows"], Path(result["release"])) == (128, latest(tmp_path / "demo_output"))
     assert Path(result["picture"]).is_file()
     assert re.search(r"Generating: 32/32 images, [\d.]+ images/s, 0:00:00 left", done.stderr)
-    assert "INFO" not in done.stderr
+    assert "Starting Ray" in done.stderr and "INFO" not in done.stderr
     addresses = re.findall(
         r'inet_addr\("(.*?)"|inet_pton\(AF_INET6, "(.*?)"', (tmp_path / "trace").read_text()
     )

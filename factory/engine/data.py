@@ -3,9 +3,8 @@
 import pickle
 import threading
 import time
-import traceback
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any, TypeVar
@@ -15,10 +14,10 @@ import ray.data
 from ray.data._internal.execution.streaming_executor import StreamingExecutor
 from ray.exceptions import RayError
 
+from factory.engine.attendant import Attendant
 from factory.engine.capacity import present
-from factory.engine.failures import GpuMemoryError, explain
+from factory.engine.failures import GpuMemoryError, check_deaths, explain
 from factory.engine.retries import Attempts, counted_attempts
-from factory.engine.sight import Sight
 from factory.engine.workers import Workers
 from factory.errors import FactoryError
 from factory.isolation import is_wary, set_wary
@@ -29,27 +28,18 @@ LOOK_SECONDS = 2.0
 
 
 class _Actor:
-    def __init__(self, build: Callable[[], Callable[[Any], Any]], sight: Sight, attempts: Attempts) -> None:
-        self.build, self.sight, self.attempts = build, sight, attempts
-        self.work: Callable[[Any], Any] | None = None
+    def __init__(self, attendant: Attendant, attempts: Attempts) -> None:
+        self.attendant, self.attempts = attendant, attempts
 
     def __call__(self, batch: pa.Table) -> pa.Table:
         """Errors are returned: if one is raised, Ray Data leaves the pool running and holding its CPUs."""
         number, unit = _unpacked(batch)
-        try:
-            set_wary(self.attempts.begin(number) > 0)
-            if self.work is None:  # not in the constructor, whose errors reach the driver only as text
-                self.sight.check()
-                self.work = self.build()
-            return _packed((number, self.work(unit)))
-        except Exception as error:
-            traceback.print_exc()
-            return _packed((number, explain(error)))
+        return _packed((number, self.attendant(unit, self.attempts.begin(number))))
 
 
 def map_units(
     build: Callable[[], Callable[[Unit], Result]], units: Sequence[Unit], workers: Workers
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Run each unit through a pool of actors that each call `build` once; results come in any order."""
     left = dict(enumerate(units))
     while left:
@@ -71,7 +61,7 @@ def _pooled(
     with counted_attempts() as attempts:
         dataset = _dataset(units.items()).map_batches(
             _Actor,
-            fn_constructor_args=(build, workers.sight, attempts),
+            fn_constructor_args=(Attendant(build, workers.sight), attempts),
             batch_size=1,
             batch_format="pyarrow",
             # One unit in flight each, so that no actor sits idle while another has a queue.
@@ -144,7 +134,7 @@ def stream(loaders: Sequence[Callable[[], Iterable[Result]]]) -> Iterator[Result
 
 def _load(batch: pa.Table, wary: bool, attempts: Attempts) -> Iterator[pa.Table]:
     number, loader = _unpacked(batch)
-    attempts.begin(number)
+    check_deaths(attempts.begin(number))
     set_wary(wary)
     yield from map(_packed, loader())
 

@@ -6,6 +6,7 @@ import traceback
 
 from factory.errors import AccessError, FactoryError
 
+RETRIES = 5
 FINAL = (errno.ENOSPC, errno.EDQUOT)
 # Only torch's own allocator has an error class; CUDA and its libraries raise a RuntimeError.
 FULL_GPU = re.compile(r"CUDA (error: )?out of memory|CU(BLAS|DNN|FFT)_\w*ALLOC\w*_FAILED")
@@ -18,6 +19,11 @@ class WorkerError(FactoryError):
 
 class GpuMemoryError(FactoryError):
     """A failure that fewer workers on each GPU may not meet."""
+
+
+def check_deaths(deaths: int) -> None:
+    if deaths > RETRIES:
+        raise WorkerError(f"{deaths} workers died doing the same work; check their memory, and the log")
 
 
 def explain(error: BaseException) -> FactoryError:

@@ -1,6 +1,6 @@
-"""A limit on how often Ray Data repeats a task whose worker died.
+"""Counting how often Ray Data repeats a task whose worker died.
 
-By default it has none, so a unit that crashes its process would loop for ever, and Ray 2.64 drops the
+By default it has no limit, so a unit that crashes its process would loop for ever, and Ray 2.64 drops the
 options that set one.
 """
 
@@ -10,10 +10,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from ray.experimental.internal_kv import _internal_kv_del, _internal_kv_get, _internal_kv_put
-
-from factory.engine.failures import WorkerError
-
-RETRIES = 5
 
 
 @dataclass(frozen=True)
@@ -26,8 +22,6 @@ class Attempts:
         """Returns how many workers have died of this task, or with it."""
         key = f"{self.prefix}/{number}"
         deaths = int(_internal_kv_get(key) or 0)
-        if deaths > RETRIES:
-            raise WorkerError(f"{deaths} workers died doing the same work; check their memory, and the log")
         _internal_kv_put(key, str(deaths + 1))
         return deaths
 

@@ -1,29 +1,32 @@
-"""One command's use of Ray, which starts only if there is work for it."""
+"""One command's use of Ray, which starts only if there is enough work for it."""
 
 import math
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from factory.console import Console
+from factory.engine.local import map_locally, may_have_gpu
 from factory.engine.logs import output_to
 from factory.engine.sight import Sight, is_job_copy
-from factory.engine.start import connect
+from factory.engine.start import connect, is_ray_given
 from factory.engine.workers import Gpu, Workers
 from factory.errors import AccessError, InputError
 from factory.settings.recipe import Recipe
 from factory.storage import Claim, Location
 from factory.tally import Tally
+from factory.threads import usable_cores
 from factory.workspace import input_paths
 
 if TYPE_CHECKING:
     from factory.engine.metrics import Metrics
 
 Unit = TypeVar("Unit")
+MOST_WITHOUT_RAY = 500  # images; Ray takes seconds to start, which a longer step hardly notices
 LARGEST_GROUP = 8  # by default; each worker adds its own batch to a fit
 # The most workers on one GPU, by default. They take turns on it, and do their CPU work side by side.
 SHARING = {Gpu.NEVER: 1, Gpu.ON_REQUEST: 16, Gpu.IF_PRESENT: 4}
@@ -81,9 +84,7 @@ class Session(Claim):
         self._connect()
         from factory.engine.capacity import cpus_per_gpu, present, provide
 
-        device, most = self.compute.device, self.compute.workers
-        gpu = use is not Gpu.NEVER and device == "gpu"
-        gpu |= use is Gpu.IF_PRESENT and device == "auto" and present(gpu=True) > 0
+        gpu, most = self._takes_gpu(use, lambda: present(gpu=True) > 0), self.compute.workers
         count = (
             present(gpu)
             if self._is_private
@@ -114,16 +115,31 @@ class Session(Claim):
         """Do units of work, of `total` images in all. `build` makes a worker for a device."""
         if not units:
             return
-        workers = self.workers(use, tasks=len(units))
-        from factory.engine.data import map_units
+        if is_local := total <= MOST_WITHOUT_RAY and not self._needs_ray(use):
+            self.console.say(f"Starting workers; their log is {self._log}")
+            tallies = map_locally(partial(build, "cpu"), units, usable_cores())
+        else:
+            workers = self.workers(use, tasks=len(units))
+            from factory.engine.data import map_units
 
-        with self.console.progress(title, total, "images") as show:
+            tallies = map_units(partial(build, workers.device), units, workers)
+        with self.console.progress(title, total, "images") as show, closing(tallies):
             show(done := 0)
-            for tally in map_units(partial(build, workers.device), units, workers):
+            for tally in tallies:
                 self.confirm()
                 self.tally.add(tally)
-                self._metrics.add(tally)
+                if not is_local:
+                    self._metrics.add(tally)
                 show(done := done + tally.done)
+
+    def _needs_ray(self, use: Gpu) -> bool:
+        """However little work there is."""
+        return is_ray_given() or bool(self.compute.workers) or self._takes_gpu(use, may_have_gpu)
+
+    def _takes_gpu(self, use: Gpu, is_present: Callable[[], bool]) -> bool:
+        if self.compute.device == "auto":
+            return use is Gpu.IF_PRESENT and is_present()
+        return use is not Gpu.NEVER and self.compute.device == "gpu"
 
     def train(
         self,
@@ -164,9 +180,7 @@ class Session(Claim):
         """Start or join Ray, which must happen before the modules that use it are imported."""
         if self._is_private is not None:
             return
-        log = self.work / f"logs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
-        self.console.say(f"Starting Ray; its log is {log}")
-        self._stack.enter_context(output_to(log))
+        self.console.say(f"Starting Ray; its log is {self._log}")
         self._is_private = self._stack.enter_context(connect())
         if not self._is_private:
             from factory.engine.nodes import on_other_nodes
@@ -174,6 +188,13 @@ class Session(Claim):
             self.confirm()
             self._stack.enter_context(self._sight.witnessed())
             on_other_nodes(self._sight.check)
+
+    @cached_property
+    def _log(self) -> Location:
+        """From its first use on, it takes all that is printed, except by the console."""
+        log = self.work / f"logs/{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+        self._stack.enter_context(output_to(log))
+        return log
 
     @cached_property
     def _metrics(self) -> "Metrics":

@@ -32,19 +32,32 @@ JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set by `ray job submit`
 PRIVATE = "FACTORY_PRIVATE_RAY"
 
 
+def is_ray_given() -> bool:
+    """Whether there is one to use, so that none has to be started."""
+    return _is_connected() or _address() != "local"
+
+
+def _is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def _address() -> str:
+    return os.environ.get("RAY_ADDRESS") or "local"
+
+
 @contextmanager
 def connect() -> Iterator[bool]:
     """Use the Ray that this process is connected to, else RAY_ADDRESS's, else a private local one.
 
     Yields whether it is a private one, which no other machine can join.
     """
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if _is_connected():
         yield PRIVATE in os.environ
-    elif (address := os.environ.get("RAY_ADDRESS") or "local") == "local":
+    elif _address() == "local":
         with start_local():
             yield True
     else:
-        with _join(address):
+        with _join(_address()):
             yield False
 
 
