@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count as counter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from benchmarks import drawn
 from benchmarks.commands import timed
 from benchmarks.sources import streets
 from benchmarks.timing import Row, duration, gain_row
 
+Size = TypeVar("Size")
 GRAY = "translator.preset=gray"
 PEERS = {  # a program of `benchmarks.peers`, and its name in the table
     "published_thermal": "published",
@@ -37,10 +38,14 @@ class Bench:
     folder: Path
     peers: str
     like: str | None
+    small_only: bool = False
 
     def __post_init__(self) -> None:
         self._numbers = counter()
         self.result: dict[str, Any] = {}  # of the last command
+
+    def sizes(self, small: Size, large: Size) -> list[Size]:
+        return [small] if self.small_only else [small, large]
 
     def new(self) -> Path:
         return self.folder / str(next(self._numbers))
@@ -93,7 +98,7 @@ def _within(name: str, seconds: float, limit: float) -> Row:
 
 def thermal(bench: Bench) -> Iterator[Row]:
     weights = bench.fitted("rgb_to_thermal", bench.streets(100), bench.target, "translator.steps=20")
-    for count in (100, 1000):
+    for count in bench.sizes(100, 1000):
         ours = bench.recipe("run", "rgb_to_thermal", source := bench.streets(count), weights)
         row = bench.beside(
             f"`run rgb_to_thermal`, {count:,} images", ours, source, count, "published_thermal"
@@ -104,7 +109,7 @@ def thermal(bench: Bench) -> Iterator[Row]:
 
 
 def gray(bench: Bench) -> Iterator[Row]:
-    for count in (100, 20_000):
+    for count in bench.sizes(100, 20_000):
         source = bench.streets(count) / "images"
         ours = bench.recipe("run", "rgb_to_thermal", source, GRAY, "output.formats=[parquet]")
         yield bench.beside(f"`run` with `gray`, {count:,} images", ours, source, count, "ray_data")
@@ -112,13 +117,13 @@ def gray(bench: Bench) -> Iterator[Row]:
 
 def mesh(bench: Bench) -> Iterator[Row]:
     source = drawn.city(bench.folder / "city.obj")
-    for views in (20, 300):
+    for views in bench.sizes(20, 300):
         ours = bench.recipe("run", "mesh_to_infrared", source, f"source.views={views}")
         yield bench.beside(f"`run mesh_to_infrared`, {views} views", ours, source, views, "published_mesh")
 
 
 def sar(bench: Bench) -> Iterator[Row]:
-    scenes = {side: drawn.sar_scene(bench.new(), side) for side in (2048, 8192)}
+    scenes = {side: drawn.sar_scene(bench.new(), side) for side in bench.sizes(2048, 8192)}
     optical = f"target.path={bench.streets(100)}/images"
     weights = bench.fitted("sar_to_optical", scenes[2048], optical, "translator.steps=20")
     for side, source in scenes.items():
@@ -127,7 +132,7 @@ def sar(bench: Bench) -> Iterator[Row]:
 
 
 def radar(bench: Bench) -> Iterator[Row]:
-    folders = {count: drawn.radar_frames(bench.new(), count) for count in (10, 150)}
+    folders = {count: drawn.radar_frames(bench.new(), count) for count in bench.sizes(10, 150)}
     weights = bench.fitted("radar_restore", folders[10], "translator.steps=150")
     for count, source in folders.items():
         ours = bench.recipe("run", "radar_restore", source, weights)
@@ -136,7 +141,7 @@ def radar(bench: Bench) -> Iterator[Row]:
 
 def small_targets(bench: Bench) -> Iterator[Row]:
     """Implants have no peer, so the race is to a detector, at equal steps."""
-    for count, steps in ((40, 100), (400, 500)):
+    for count, steps in bench.sizes((40, 100), (400, 500)):
         source = drawn.infrared_frames(bench.new(), count)
         making = bench.recipe("run", "small_targets", source)
         keys = f"detector.steps={steps}", "evaluation.seeds=1", "evaluation.control=false"
@@ -154,7 +159,7 @@ def small_targets(bench: Bench) -> Iterator[Row]:
 def fits(bench: Bench) -> Iterator[Row]:
     """At equal steps, though the published method needs thousands of times as many as `fast`."""
     source = bench.streets(100)
-    for steps, trials in ((20, 2), (200, 6)):
+    for steps, trials in bench.sizes((20, 2), (200, 6)):
         ours = bench.recipe("train", "rgb_to_thermal", source, bench.target, f"translator.steps={steps}")
         baseline, peer = bench.peer("munit_training", source, steps)
         yield gain_row(f"`train`, {steps} steps", ours, baseline, 2, peer)
@@ -166,7 +171,7 @@ def fits(bench: Bench) -> Iterator[Row]:
 
 
 def realism(bench: Bench) -> Iterator[Row]:
-    for count in (24, 200):
+    for count in bench.sizes(24, 200):
         (both := bench.new()).mkdir()
         for edition, name in enumerate(("made", "real")):
             (both / name).symlink_to(bench.streets(count, edition))
@@ -190,7 +195,7 @@ def _as_coco_download(release: Path, folder: Path) -> Path:
 
 
 def releases(bench: Bench) -> Iterator[Row]:
-    for count in (100, 10_000):
+    for count in bench.sizes(100, 10_000):
         bench.recipe("run", "rgb_to_thermal", bench.streets(count), GRAY, "source.instances=blobs")
         release = Path(bench.result["release"])
         output, coco, rows = release.parents[1], _as_coco_download(release, bench.new()), f"{count:,} rows"

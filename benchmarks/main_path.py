@@ -90,12 +90,12 @@ def peak_gigabytes(preset: str, images: str | None) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
-def rows(images: str | None) -> Iterator[Row]:
+def rows(images: str | None, small_only: bool = False) -> Iterator[Row]:
     for preset in PRESETS:  # first, since a child's peak starts at its parent's
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             peak = fresh.submit(peak_gigabytes, preset, images).result()
         yield Row(f"`{preset}`, peak memory at 640x480", f"{peak:.2f} GB", target="1.5 GB", met=peak < 1.5)
     use_threads(1)
-    for size in FAST_TARGETS:
+    for size in list(FAST_TARGETS)[: 1 if small_only else None]:
         yield from generation_rows(images, size)
     yield training_row(images)

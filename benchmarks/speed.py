@@ -4,34 +4,45 @@ All inputs are drawn, so it needs no data. It takes about 20 minutes and 5 GB of
 """
 
 import argparse
+import sys
 import tempfile
+import time
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import main_path
-from benchmarks.end_to_end import PARTS, Bench
-from benchmarks.timing import Row, print_table
+from benchmarks import end_to_end, main_path
+from benchmarks.timing import Row, duration, print_table
 
-MAIN_PATH = "main_path"
+# The main path is last, as its one thread would be inherited by the programs of the others.
+PARTS = end_to_end.PARTS | {"main_path": lambda bench: main_path.rows(bench.like, bench.small_only)}
 
 
-def rows(parts: list[str], peers: str, images: str | None) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory(prefix="factory-bench-") as folder:
-        bench = Bench(Path(folder), peers, images)
-        for name in filter(parts.__contains__, PARTS):
+def rows(parts: list[str], bench: end_to_end.Bench, failed: list[str]) -> Iterator[Row]:
+    for name in filter(parts.__contains__, PARTS):
+        start = time.perf_counter()
+        try:
             yield from PARTS[name](bench)
-    if MAIN_PATH in parts:  # last, as its one thread would be inherited by the programs above
-        yield from main_path.rows(images)
+        except (Exception, SystemExit):
+            traceback.print_exc()
+            failed.append(name)
+            yield Row(f"the rest of `{name}`", "**failed**")
+        print(f"{name} took {duration(time.perf_counter() - start)}", file=sys.stderr)
 
 
 def main() -> None:
-    names = [*PARTS, MAIN_PATH]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--small", action="store_true", help="leave out the large inputs")
     parser.add_argument("--peers", required=True, metavar="PYTHON", help="one with Datumaro and supervision")
     parser.add_argument("--images", help="a source with masks to take street frames from, instead of drawing")
     options = parser.parse_args()
-    print_table(rows(options.only, options.peers, options.images))
+    failed: list[str] = []
+    with tempfile.TemporaryDirectory(prefix="factory-bench-") as folder:
+        bench = end_to_end.Bench(Path(folder), options.peers, options.images, options.small)
+        print_table(rows(options.only, bench, failed))
+    if failed:
+        raise SystemExit(f"failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
