@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from benchmarks.cyclegan_baseline import PlainTraining
+from factory.errors import InputError
 from factory.imaging import decode_image
 from factory.losses.ssim import ssim_loss
 from factory.models import mixed_precision
@@ -107,6 +108,12 @@ def test_a_fit_leaves_six_curves_and_ten_snapshots_of_the_same_sources(tmp_path)
     assert inputs.mean() > 130  # the target's frames are all darker
 
 
+def test_pairs_too_few_to_be_anything_but_learnt_by_heart_are_refused():
+    frames = [Sample("a.png", np.ones((16, 16), np.uint8))]
+    with pytest.raises(InputError, match="by heart"):
+        MsCycleGanMethod(MsCycleGanSettings(**NARROW, scales=1, paired=True), frames, frames)
+
+
 def test_registered_pairs_teach_what_unpaired_images_cannot():
     """Both sides have the same looks, so only the pairs tell that one is the other's negative."""
     frames = [Sample(f"{number}.png", frame.image + 58) for number, frame in enumerate(scenes(0)[1])]
@@ -122,9 +129,11 @@ def test_registered_pairs_teach_what_unpaired_images_cannot():
 
 @pytest.mark.parametrize("paired", [False, True])
 def test_windows_avoid_the_black_borders_of_scenes(paired):
-    ground = np.random.default_rng(0).integers(1, 256, (64, 64), np.uint8)
+    ground = np.random.default_rng(0).integers(1, 256, (128, 64), np.uint8)
     sar, optical = np.pad(ground, ((0, 0), (24, 0))), np.dstack([np.pad(ground, ((0, 0), (0, 24)))] * 3)
     settings = MsCycleGanSettings(**NARROW, scales=1, paired=paired)
-    method = MsCycleGanMethod(settings, [Sample("a.tif", sar)], [Sample("a.png", optical)])
+    method = MsCycleGanMethod(
+        settings, [Sample("a.tif", sar, facts={"valid": sar > 0})], [Sample("a.png", optical)]
+    )
     windows = torch.cat([torch.cat(method.batch(0, np.random.default_rng(n))["real"]) for n in range(30)])
     assert (windows == -1).float().mean((1, 2, 3)).max() < 8 / 32

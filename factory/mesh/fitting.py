@@ -19,6 +19,7 @@ from factory.sample import Sample
 from factory.seeds import generator
 from factory.settings.mesh import ShadedSettings
 from factory.training.method import Batch, Method, Phase
+from factory.training.windows import random_area
 
 SIDE, BATCH = 256, 4
 VIEWS, WINDOWS = 64, 4  # of the source that are learnt from, and in each of them
@@ -119,8 +120,7 @@ def _window(layers: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np
     """A random square of SIDE. A smaller image is mirrored outwards."""
     if min(layers.shape[1:]) < SIDE:
         layers = np.pad(layers, [(0, 0), *((0, max(0, SIDE - n)) for n in layers.shape[1:])], "reflect")
-    top, left = (rng.integers(length - SIDE + 1) for length in layers.shape[1:])
-    return layers[:, top : top + SIDE, left : left + SIDE]
+    return layers[:, *random_area(layers.shape[1:], (SIDE, SIDE), rng)]
 
 
 def _band_power(images: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Fits the `sar_fast` translator, to unrelated optical images or to registered ones."""
 
-from collections.abc import Callable, Sequence
-from itertools import accumulate
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,17 +8,14 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
-from factory.errors import InputError
-from factory.imaging import to_rgb
 from factory.models.pixels import before_and_after
 from factory.sample import Sample
 from factory.sar.critic import Critic, Features
 from factory.sar.network import STRIDE
 from factory.sar.pairs import Pairs
 from factory.sar.structure import structure_terms
-from factory.sar.tiling import VALID
 from factory.sar.translators import SarFast
-from factory.seeds import evenly
+from factory.sar.windows import Windows
 from factory.settings.sar import SarFastSettings
 from factory.training.method import Batch, Method, Phase
 
@@ -28,11 +24,7 @@ JUDGED = SIDE - STRIDE  # the critic sees a random part, so that its grid never 
 CALIBRATION = 48
 WARM_UP = 30
 LEAST_PAIRED = 2_000_000  # pixels, several times as many as the network has weights
-DRAWS = 8  # for a window without nodata
 POOL_PIXELS = 100_000_000  # frames that stay in memory; reading a large one for each window would be slow
-
-# An image with a channel axis, and where it has data, if not everywhere.
-Frame = tuple[NDArray[np.uint8], NDArray[np.bool_] | None]
 
 
 class SarFastMethod(Method):
@@ -41,24 +33,16 @@ class SarFastMethod(Method):
         self.settings, self.steps = settings, settings.steps
         if settings.paired:
             pairs = Pairs(source, target)
-            totals = accumulate(pairs[index][0].size for index in range(len(pairs)))
-            if not any(total >= LEAST_PAIRED for total in totals):
-                raise InputError(
-                    f"translator.paired: the fit would learn fewer than {LEAST_PAIRED:,} pixels by heart, "
-                    "and copy `target` into the release; add pairs, or set translator.paired=false"
-                )
-            # Mirroring keeps the radar's look direction along the rows, which turning would not.
-            self.inputs = _Windows(lambda index: _stacked(*pairs[index]), len(pairs), turns=False)
-        else:
-            self.inputs = _Windows(lambda index: _radar(source[index]), len(source))
-        self.optical = _Windows(
-            lambda index: (to_rgb(target[index].image), None), len(target), not settings.paired
-        )
+            pairs.require_pixels(LEAST_PAIRED)
+        inputs = Windows.of_pairs(pairs) if settings.paired else Windows.of_radar(source)
+        self.inputs, self.optical = inputs.within(POOL_PIXELS), Windows.of_optical(target).within(POOL_PIXELS)
         self.translator = SarFast(settings)
         self.features, self.critic = Features(settings.backbone_weights), Critic()
 
     def start(self, rng: np.random.Generator) -> None:
-        self.features.calibrate(self.optical(CALIBRATION, JUDGED, rng).to(self.translator.device))
+        self.features.calibrate(
+            self._drawn(self.optical, CALIBRATION, JUDGED, rng).to(self.translator.device)
+        )
         self.translator.network.fade(self.features.mean_colour, 0)
 
     def phases(self) -> list[Phase]:
@@ -80,11 +64,22 @@ class SarFastMethod(Method):
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
         return {
-            "inputs": self.inputs(BATCH, SIDE, rng),
-            "real": self.optical(BATCH, JUDGED, rng),
+            "inputs": self._drawn(self.inputs, BATCH, SIDE, rng),
+            "real": self._drawn(self.optical, BATCH, JUDGED, rng),
             "corner": rng.integers(SIDE - JUDGED, size=2, endpoint=True).tolist(),
             "mirrored": [axis for axis in (2, 3) if rng.random() < 0.5],
         }
+
+    def _drawn(self, windows: Windows, count: int, side: int, rng: np.random.Generator) -> Tensor:
+        """Random squares on -1..1."""
+        squares = []
+        for _ in range(count):
+            square = windows.draw((side, side), rng)
+            square = np.pad(square, [*((0, side - length) for length in square.shape[:2]), (0, 0)], "reflect")
+            if not self.settings.paired:  # a turn would take the radar's look direction off the rows
+                square = np.rot90(square, int(rng.integers(4)))
+            squares.append(square[:, ::-1] if rng.random() < 0.5 else square)
+        return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2) / 127.5 - 1
 
     def translator_losses(self, batch: Batch) -> dict[str, Tensor]:
         radar, registered = batch["inputs"][:, :1], batch["inputs"][:, 1:]
@@ -111,7 +106,7 @@ class SarFastMethod(Method):
 
     @torch.no_grad()
     def snapshot(self) -> NDArray[np.uint8]:
-        radar = self.inputs(2 * BATCH, SIDE, np.random.default_rng(0))[:, :1]
+        radar = self._drawn(self.inputs, 2 * BATCH, SIDE, np.random.default_rng(0))[:, :1]
         colours = self.translator.network(radar.to(self.translator.device)).clamp(-1, 1).cpu()
         return before_and_after(radar.expand_as(colours), colours)
 
@@ -119,37 +114,3 @@ class SarFastMethod(Method):
         if not self.settings.paired:  # a bold guess is further from the truth than a mild one
             self.translator.network.fade(self.features.mean_colour, self.settings.contrast)
         return self.translator
-
-
-class _Windows:
-    """Random squares on -1..1, from as many evenly spaced frames as fit into the pool."""
-
-    def __init__(self, frame: Callable[[int], Frame], count: int, turns: bool = True) -> None:
-        self._frame, self._turns = frame, turns
-        height, width = frame(0)[0].shape[:2]
-        self._pool = np.array(evenly(count, POOL_PIXELS // (height * width) + 1))
-
-    def __call__(self, count: int, side: int, rng: np.random.Generator) -> Tensor:
-        windows = np.stack([self._window(side, rng) for _ in range(count)])
-        return torch.from_numpy(windows).permute(0, 3, 1, 2) / 127.5 - 1
-
-    def _window(self, side: int, rng: np.random.Generator) -> NDArray[np.uint8]:
-        for _ in range(DRAWS):
-            image, valid = self._frame(int(rng.choice(self._pool)))
-            top, left = (int(rng.integers(max(length - side, 0) + 1)) for length in image.shape[:2])
-            area = slice(top, top + side), slice(left, left + side)
-            window = image[area]
-            is_black = window.shape[2] >= 3 and window[::4, ::4, -3:].any(axis=2).mean() < 0.95
-            if not is_black and (valid is None or valid[area].all()):
-                break
-        window = np.pad(window, [(0, side - window.shape[0]), (0, side - window.shape[1]), (0, 0)], "reflect")
-        window = np.rot90(window, int(rng.integers(4))) if self._turns else window
-        return window[:, ::-1] if rng.random() < 0.5 else window
-
-
-def _radar(sample: Sample) -> Frame:
-    return sample.image[..., None], sample.facts.get(VALID)
-
-
-def _stacked(radar: NDArray[np.uint8], optical: NDArray[np.uint8]) -> Frame:
-    return np.dstack([radar, to_rgb(optical)]), None

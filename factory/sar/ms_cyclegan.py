@@ -1,25 +1,19 @@
 """The fit of MS-CycleGAN, from unpaired SAR and optical images or from registered pairs."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from operator import itemgetter
+from collections.abc import Sequence
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn.functional import l1_loss, max_pool2d
+from torch.nn.functional import l1_loss
 
 from factory.sample import Sample
 from factory.sar.pairs import Pairs
 from factory.sar.translators import MsCycleGan
+from factory.sar.windows import Windows
 from factory.settings.gan import MsCycleGanSettings
-from factory.training.adversarial import DOMAINS, Translation
+from factory.training.adversarial import TARGET, Translation
 from factory.training.cyclegan import CycleGanMethod
 from factory.training.method import Batch
-
-DRAWS = 20  # tries at windows that have data everywhere
-BLOCK = 8  # the side of a square that, if all black, is not just dark speckle
-BLACK = -0.995  # between the two lowest levels
 
 
 class MsCycleGanMethod(CycleGanMethod):
@@ -31,35 +25,25 @@ class MsCycleGanMethod(CycleGanMethod):
         self, settings: MsCycleGanSettings, source: Sequence[Sample], target: Sequence[Sample]
     ) -> None:
         super().__init__(settings, source, target)
-        self.pairs = Pairs(source, target) if settings.paired else None
+        if settings.paired:
+            pairs = Pairs(source, target)
+            pairs.require_pixels(sum(weights.numel() for weights in self.into[TARGET].parameters()))
+            self.sides = [Windows.of_pairs(pairs)]
+        else:
+            self.sides = [Windows.of_radar(source), Windows.of_optical(target)]
 
     def batch(self, step: int, rng: np.random.Generator) -> Batch:
-        if self.pairs is None:
-            return {"real": [_with_most_data(partial(self.drawn, domain, rng)) for domain in DOMAINS]}
-        return {"real": list(_with_most_data(partial(self._registered, self.pairs, rng)).chunk(2))}
-
-    def _registered(self, pairs: Pairs, rng: np.random.Generator) -> Tensor:
-        """Windows of SAR images, followed by the same windows of their optical images."""
-        indices = rng.integers(len(pairs), size=self.settings.batch).tolist()
-        sides = zip(*(pairs[index] for index in indices), strict=True)
-        seed = rng.integers(2**63)
-        return torch.cat([self.windows(images, np.random.default_rng(seed)) for images in sides])
+        shape, count = self.settings.crop[::-1], self.settings.batch
+        drawn = [[side.draw(shape, rng) for _ in range(count)] for side in self.sides]
+        if not self.settings.paired:
+            return {"real": [self.windows(images, rng) for images in drawn]}
+        seed = rng.integers(2**63)  # so that both images of a pair are cut and mirrored alike
+        halves = ([pair[..., channels] for pair in drawn[0]] for channels in np.s_[:1, 1:])
+        return {"real": [self.windows(images, np.random.default_rng(seed)) for images in halves]}
 
     def translations(self, real: list[Tensor]) -> list[Translation]:
         translations = super().translations(real)
-        if self.pairs is not None:
+        if self.settings.paired:
             for (fake, terms), truth in zip(translations, real, strict=True):
                 terms["supervised"] = l1_loss(fake, truth)
         return translations
-
-
-def _with_most_data(draw: Callable[[], Tensor]) -> Tensor:
-    """Scenes are black where they have no data, which a discriminator must not take for ground."""
-    tries = []
-    for _ in range(DRAWS):
-        windows = draw()
-        black_blocks = int((max_pool2d(windows, BLOCK).amax(1) < BLACK).sum())
-        if not black_blocks:
-            return windows
-        tries.append((black_blocks, windows))
-    return min(tries, key=itemgetter(0))[1]

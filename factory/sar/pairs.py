@@ -1,6 +1,7 @@
 """Registered SAR and optical images, matched by name."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,16 @@ class Pairs:
     def __init__(self, source: Sequence[Sample], target: Sequence[Sample]) -> None:
         self._source, self._target, self._names = source, target, _names(target)
         self._partners = partners(_names(source), self._names)
+
+    def require_pixels(self, least: int) -> None:
+        if not any(total >= least for total in accumulate(radar.size for radar, _ in self)):
+            raise InputError(
+                f"translator.paired: the fit would learn fewer than {least:,} pixels by heart, "
+                f"and copy `target` into the release; add pairs, {REMEDY}"
+            )
+
+    def __iter__(self) -> Iterator[tuple[NDArray[np.uint8], NDArray[np.uint8]]]:
+        return (self[index] for index in range(len(self)))
 
     def __len__(self) -> int:
         return len(self._source)

@@ -17,6 +17,7 @@ from factory.models.pixels import STRIDE, to_network
 from factory.sample import Sample
 from factory.settings.gan import CycleGanSettings, EdgeMunitSettings, MsCycleGanSettings, UnitSettings
 from factory.training.method import Batch, Method, Phase
+from factory.training.windows import random_area
 
 SOURCE, TARGET = DOMAINS = (0, 1)
 Terms = dict[str, Tensor]
@@ -95,8 +96,7 @@ class AdversarialMethod(Method):
         height, width = np.maximum(fitting // STRIDE * STRIDE, self.smallest_side)
         windows = []
         for image in images:
-            top, left = rng.integers(np.maximum(np.subtract(image.shape[:2], (height, width)), 0) + 1)
-            window = image[top : top + height, left : left + width]
+            window = image[random_area(image.shape, (height, width), rng)]
             pixels = to_network(window[:, :: rng.choice((1, -1))], self.smallest_side)
             windows.append(_dithered(pixels) if (window == window[0, 0]).all() else pixels)
         return torch.cat(windows).contiguous()
