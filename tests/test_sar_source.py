@@ -1,3 +1,4 @@
+import resource
 from functools import partial
 from itertools import count
 
@@ -7,19 +8,22 @@ import rasterio
 import torch
 from PIL import Image
 from rasterio.control import GroundControlPoint
+from rasterio.rpc import RPC
 from rasterio.transform import AffineTransformer, GCPTransformer
 
 from factory.errors import FactoryError, InputError, Reject
 from factory.evaluation.real import open_real
-from factory.imaging import decode_image
+from factory.imaging import decode_image, encode_png
 from factory.inputs import open_source
 from factory.inputs.roles import open_inputs
 from factory.labels.geometry import crop, flip, resize
 from factory.pipeline.fitting import find_translator
 from factory.recipe import load_recipe
 from factory.sample import Sample
+from factory.sar.geotiff import writing
 from factory.sar.optical import index_optical
 from factory.sar.pairs import Pairs
+from factory.sar.tiling import Tile
 from factory.sar.translators import MsCycleGan, SarFast
 from factory.settings.data import ClassSettings, InputSettings
 from factory.settings.gan import MsCycleGanSettings
@@ -129,6 +133,49 @@ def test_a_new_world_file_makes_its_scene_due_again(tmp_path):
     assert tiles(tmp_path)[0][0].facts["geo"].transform == (10, 0, 500, 0, -10, 600)
 
 
+def test_a_small_picture_keeps_the_place_that_its_world_file_gives(tmp_path):
+    for name in ("a.png", "b.png"):
+        Image.fromarray(np.arange(1024).reshape(32, 32).astype(np.uint8)).save(tmp_path / name)
+    (tmp_path / "a.pgw").write_text("10\n0\n0\n-10\n505\n595\n")
+    (placed, plain), _ = tiles(tmp_path)
+    assert placed.facts["geo"].transform == (10, 0, 500, 0, -10, 600) and not plain.facts.get("geo")
+
+
+def test_rpcs_become_control_points(tmp_path):
+    one, east, north = np.eye(20)[:3]
+    rpcs = RPC(
+        height_off=30,
+        lat_off=43,
+        long_off=3,
+        line_off=99.5,
+        samp_off=149.5,
+        height_scale=50,
+        lat_scale=0.01,
+        long_scale=0.02,
+        line_scale=100,
+        samp_scale=150,
+        line_num_coeff=-north,
+        line_den_coeff=one,
+        samp_num_coeff=east,
+        samp_den_coeff=one,
+    )
+    write_scene(tmp_path / "a.tif", backscatter(200, 300), rpcs=rpcs, crs=None, transform=None)
+    geo = tiles(tmp_path, tile=128)[0][4].facts["geo"]
+    model = GCPTransformer([GroundControlPoint(**vars(point)) for point in geo.gcps])
+    assert model.xy(200 - 128, 300 - 128, offset="ul") == pytest.approx((3.02, 42.99), abs=1e-6)
+    assert rasterio.CRS.from_wkt(geo.crs).to_epsg() == 4326
+
+
+def test_four_optical_bands_need_names(tmp_path):
+    bands = np.random.default_rng(0).integers(100, 3000, (4, 32, 32), np.uint16)
+    write_scene(tmp_path / "unnamed.tif", bands)
+    write_scene(tmp_path / "rgb.tif", bands, descriptions=("a", "b", "c", "d"), photometric="rgb")
+    (index,) = index_optical(InputSettings(path=str(tmp_path)), "target").values()
+    assert decode_image(index.fetcher.fetch({"source_id": "rgb.tif"})[0]).shape == (32, 32, 3)
+    with pytest.raises(Reject, match="none of its 4 bands is named red"):
+        index.fetcher.fetch({"source_id": "unnamed.tif"})
+
+
 def test_deep_optical_files_share_one_stretch(tmp_path):
     rgb = np.random.default_rng(0).integers(100, 3000, (3, 64, 64), np.uint16)
     write_scene(tmp_path / "bright.tif", rgb, interleave="band")
@@ -190,6 +237,27 @@ def test_a_pixel_keeps_its_place_on_the_ground(tmp_path, by_points):
     expected = ground(128 + 4 + 3 * 5, 128 + 8 + 2 * (50 - 10))
     assert model.xy(5, 10, offset="ul") == pytest.approx(expected, abs=1e-3)
     assert rasterio.CRS.from_wkt(geo.crs) == PLACED["crs"]
+
+
+def test_a_mosaic_whose_last_bytes_find_no_room_is_an_error(tmp_path):
+    colours = np.random.default_rng(0).integers(256, size=(300, 300, 3), dtype=np.uint8)
+    row = {"tile": vars(Tile.whole("a", 300, 300)), "geo": None}
+    valid = np.where(colours[..., 0] > 9, np.uint8(255), np.uint8(0))
+    row |= {"image": {"bytes": encode_png(colours)}, "valid": {"bytes": encode_png(valid)}}
+
+    def write(name):
+        with writing(locate(tmp_path / name), row) as add:
+            add(row)
+
+    write("whole.tif")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, ((tmp_path / "whole.tif").stat().st_size - 80, limits[1]))
+    try:
+        with pytest.raises(FactoryError, match=r"cut\.tif came out incomplete"):
+            write("cut.tif")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not (tmp_path / "cut.tif").exists()
 
 
 def test_the_real_geotiffs_go_through(data):
@@ -264,7 +332,7 @@ def test_held_out_frames_of_a_colourised_release_may_be_in_colour(tmp_path):
 
 def test_a_scene_is_read_from_s3_and_a_failing_store_is_no_reject(tmp_path, store, bucket):
     write_scene(tmp_path / "a.tif", backscatter(200, 300))
-    locate(tmp_path / "a.tif").copy_to(locate(bucket) / "a.tif")
+    locate(tmp_path / "a.tif").copy_to(locate(bucket) / "S1:a b#1?!.tif")
     assert (joined(tiles(bucket, tile=128)[0]) == joined(tiles(tmp_path)[0])).all()
 
     source = open_source(SarSource(path=bucket), ClassSettings())

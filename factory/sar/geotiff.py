@@ -1,8 +1,9 @@
 """A colour GeoTIFF of a whole scene, written and checked one row of a release at a time."""
 
 import tempfile
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
-from factory.errors import Reject
+from factory.errors import FactoryError, Reject
 from factory.imaging import decode_image, to_rgb
 from factory.release.shards import Row
 from factory.sar.georeference import Georeference
@@ -47,8 +48,11 @@ def writing(file: Location, first: Row) -> Iterator[Callable[[Row], None]]:
         **_placement(first),
     }
 
+    written: list[tuple[Window, int]] = []
+
     def write(row: Row) -> None:
         window, colours, mask = _content(row)
+        written.append((window, _checksum(colours, mask > 0)))
         with rasterio.Env(**_ENVIRONMENT):
             mosaic.write(colours, window=window)
             mosaic.write_mask(mask, window=window)
@@ -57,7 +61,27 @@ def writing(file: Location, first: Row) -> Iterator[Callable[[Row], None]]:
         draft = locate(folder) / "mosaic.tif"
         with closing(rasterio.open(str(draft), "w", "GTiff", **layout)) as mosaic:
             yield write
+        if not _reads_back(draft, written):
+            raise FactoryError(
+                f"{file} came out incomplete in {folder}; free some space there, or set TMPDIR"
+            )
         draft.copy_to(file)
+
+
+def _reads_back(draft: Location, written: list[tuple[Window, int]]) -> bool:
+    """GDAL writes the last blocks on closing, and rasterio raises nothing if that fails."""
+    with suppress(Reject), closing(Scene(draft)) as scene:
+        return all(_stored_checksum(scene, window) == checksum for window, checksum in written)
+    return False
+
+
+def _stored_checksum(scene: Scene, window: Window) -> int:
+    colours, valid = scene.read(window.toslices(), (1, 2, 3))
+    return _checksum(colours, valid[0])
+
+
+def _checksum(colours: NDArray[np.uint8], valid: NDArray[np.bool_]) -> int:
+    return zlib.crc32(colours.tobytes(), zlib.crc32(valid.tobytes()))
 
 
 @contextmanager
@@ -67,10 +91,9 @@ def comparing(file: Location, first: Row) -> Iterator[Callable[[Row], bool]]:
     def differs(row: Row) -> bool:
         window, colours, mask = _content(row)
         try:
-            pixels, valid = scene.read(window.toslices(), (1, 2, 3))
+            return _stored_checksum(scene, window) != _checksum(colours, mask > 0)
         except (Reject, IndexError):
             return True
-        return not (np.array_equal(pixels, colours) and np.array_equal(valid[0], mask > 0))
 
     try:
         scene = Scene(file)

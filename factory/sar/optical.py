@@ -75,10 +75,11 @@ def _rgb_bands(scene: Scene) -> list[int]:
     for names in _RGB_NAMES:
         if named.keys() >= set(names):
             return [named[name] for name in names]
-    if len(bands) not in (1, 3, 4):
+    # Four bands come as blue, green, red and infrared as often as with red first.
+    if len(bands) not in (1, 3) and not scene.is_rgb:
         raise Reject(
             "unknown_bands",
-            f"none of its {len(bands)} bands is named red; pick three: gdal_translate -b 4 -b 3 -b 2",
+            f"none of its {len(bands)} bands is named red; pick red, green and blue with gdal_translate -b",
         )
     return (bands * 3)[:3]
 

@@ -10,8 +10,11 @@ from typing import Any, BinaryIO
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from rasterio.control import GroundControlPoint
+from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.transform import RPCTransformer
 from rasterio.windows import Window
 
 from factory.errors import Reject
@@ -24,6 +27,7 @@ DRIVERS = {b"II": "GTiff", b"MM": "GTiff", b"\x89P": "PNG", b"\xff\xd8": "JPEG"}
 # The cache holds a row of tiles of a wide scene in strips. By default it grows to 5% of the memory.
 GDAL = {"GDAL_CACHEMAX": 384 << 20, "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"}
 PATCH, PATCHES = 64, 16  # a scene's levels come from a grid of this many patches a side
+RPC_GRID = 11
 READ_BYTES = 1 << 20
 TIFF = (".tif", ".tiff")
 Area = tuple[slice, slice]  # rows and columns
@@ -62,16 +66,33 @@ class Scene:
         data = self._data
         points, their_crs = data.gcps
         transform = None if data.transform.is_identity else tuple(data.transform)[:6]
+        if transform is None and not points and data.rpcs:
+            points, their_crs = self._points_from_rpcs(), CRS.from_epsg(4326)
         if transform is None and not points:
             return None
         crs = data.crs if transform else their_crs
         gcps = () if transform else tuple(ControlPoint(p.col, p.row, p.x, p.y, p.z or 0.0) for p in points)
         return Georeference(crs.to_wkt() if crs else None, transform, gcps)
 
+    def _points_from_rpcs(self) -> list[GroundControlPoint]:
+        """A grid at the scene's mean height. Unlike the polynomials, points can follow a flip or a resize."""
+        rpcs = self._data.rpcs
+        columns, rows = (
+            each.ravel() for each in np.meshgrid(*(np.linspace(0, n, RPC_GRID) for n in self.size))
+        )
+        with RPCTransformer(rpcs, RPC_PIXEL_ERROR_THRESHOLD=0.001) as model:
+            xs, ys = model.xy(rows, columns, zs=rpcs.height_off, offset="ul")
+        points = np.transpose([rows, columns, xs, ys]).tolist()
+        return [GroundControlPoint(*point, rpcs.height_off) for point in points if np.isfinite(point).all()]
+
     def band_names(self) -> dict[int, str]:
         """Each band's description, or else its colour. An alpha band is left out."""
         bands = zip(self._data.indexes, self._data.descriptions, self._data.colorinterp, strict=True)
         return {band: text or colour.name for band, text, colour in bands if colour != ColorInterp.alpha}
+
+    @property
+    def is_rgb(self) -> bool:
+        return [colour.name for colour in self._data.colorinterp[:3]] == ["red", "green", "blue"]
 
     def unit(self, band: int) -> str:
         return (self._data.units[band - 1] or "").lower()

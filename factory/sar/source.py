@@ -27,11 +27,12 @@ from factory.settings.sar import SarSource
 from factory.sources.fetching import Files, Item, Result
 from factory.sources.indexing import index_layout
 from factory.sources.layout import Index, Listed
-from factory.sources.listing import is_included
+from factory.sources.listing import is_included, list_files
 from factory.sources.reader import Decoder, Fetched, Reader
 
 SLIVER = 0.25  # of an object's box
 LEAST_BYTES_PER_PIXEL = 1 / 8  # speckle does not compress further
+WORLD_FILES = (".pgw", ".pngw", ".jgw", ".jpgw", ".jpegw", ".wld", ".aux.xml")
 
 _SIZES = ("scene_width", "scene_height", "left", "top", "width", "height")
 _POINT = pa.struct([(name, pa.float64()) for name in ("col", "row", "x", "y", "z")])
@@ -75,21 +76,24 @@ def _tiled(index: Index, settings: SarSource) -> Index:
     if not isinstance(files := index.fetcher, Files):
         return index
     rows = [row for row in index.rows if is_included(row.source_id, settings.include)]
+    # One file in a home folder is no reason to walk all of that.
+    beside = list_files(files.images, nested=len(rows) > 1 or any("/" in row.source_id for row in rows))
+    placed = {_stem(path) for path in beside if path.lower().endswith(WORLD_FILES)}
     return replace(
         index,
-        fetcher=Windows(files.images, files.masks),
-        rows=chain.from_iterable(files.images.each(partial(_items, files, settings), rows)),
+        fetcher=TileFetcher(files.images, files.masks),
+        rows=chain.from_iterable(files.images.each(partial(_items, files, settings, placed), rows)),
         is_sorted=False,
         decoder=TileDecoder(settings.unit),
     )
 
 
-def _items(files: Files, settings: SarSource, row: Listed) -> list[Listed]:
-    """Files too small to hold more than a tile are left unopened, as there may be millions."""
+def _items(files: Files, settings: SarSource, placed: set[str], row: Listed) -> list[Listed]:
+    """Pictures too small for two tiles stay unopened, as there may be millions, unless they are `placed`."""
     if row.problem or row.image is None:
         return [row]
     name, small = row.source_id.lower(), row.image.size < LEAST_BYTES_PER_PIXEL * settings.tile**2
-    if not name.endswith(TIFF if small else (*TIFF, ".png", ".jpg", ".jpeg")):
+    if not name.endswith(TIFF if small and _stem(name) not in placed else (*TIFF, ".png", ".jpg", ".jpeg")):
         return [row]
     try:
         with opened(files.images / row.source_id) as scene:
@@ -109,8 +113,12 @@ def _items(files: Files, settings: SarSource, row: Listed) -> list[Listed]:
     ]
 
 
+def _stem(path: str) -> str:
+    return path.lower().removesuffix(".aux.xml").rpartition(".")[0]
+
+
 @dataclass(frozen=True)
-class Windows(Files):
+class TileFetcher(Files):
     """Fetches a tile's window, and the whole file of an item that has no place."""
 
     def fetch(self, item: Item) -> tuple[bytes, bytes]:
