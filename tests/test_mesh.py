@@ -47,7 +47,7 @@ def town():
         ("a", "Grass", strip(-50, -10)),
         ("b", "Road", strip(-10, 20)),
         ("c", "Water", strip(20, 50)),
-        ("d", "Building", house(-20, 8)),
+        ("d", "Building", house(-20, 7)),
         ("e", "Building", house(5, 6)),
     ]
 
@@ -68,6 +68,11 @@ def write_obj(file, move=lambda points: points, start="", end="\n"):
 def write_poses(file, *poses, header="x,y,z,yaw,pitch,fov"):
     file.write_text("\n".join([header, *(",".join(map(str, pose)) for pose in poses)]))
     return replace(SMALL, poses=str(file))
+
+
+def gltf(primitive, accessor):
+    meshes = [{"primitives": [{"attributes": {"POSITION": 0}, **primitive}]}]
+    return json.dumps({"meshes": meshes, "accessors": [accessor]})
 
 
 def opened(path, camera=SMALL, views=3, **keys):
@@ -117,13 +122,38 @@ def test_packets_and_copies_hit_what_trimesh_hits():
     assert np.allclose(hits.normal.reshape(3, -1).T[rays], whole.face_normals[faces], atol=1e-3)
 
 
-@pytest.mark.parametrize(("up", "metres"), list(zip(TURNS, [1, 0.01, 0.001] * 2, strict=True)))
+@pytest.mark.parametrize(("up", "metres"), list(zip(TURNS, [1, 0.001] * 3, strict=True)))
 def test_any_axis_unit_and_origin_give_the_same_views(mesh, tmp_path, up, metres):
     origin = np.array([5e5, 5.8e6, 300])
     write_obj(tmp_path / "far/town.obj", lambda points: (points + origin) @ TURNS[up] / metres)
     for plain, moved in zip(views_of(mesh, **BARE), views_of(tmp_path / "far", **BARE), strict=True):
         assert np.mean(plain.labels.semantic == moved.labels.semantic) > 0.999
         assert np.allclose(points_of(moved) * metres @ TURNS[up].T - origin, points_of(plain), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("unit", "metres", "said"), [("ft", 0.3048, "ft"), ("in", 0.0254, "cm or in"), ("cm", 0.01, "cm or in")]
+)
+def test_a_unit_that_the_walls_leave_open_is_asked_for(mesh, tmp_path, unit, metres, said):
+    file = write_obj(tmp_path / "other/town.obj", lambda points: points / metres)
+    with pytest.raises(InputError, match=rf"town.obj.*source.unit \(its walls suit {said}\)"):
+        opened(file)
+    (plain,), (other,) = views_of(mesh, views=1, **BARE), views_of(file, views=1, unit=unit, **BARE)
+    assert np.allclose(plain.facts["depth"], other.facts["depth"], atol=0.02)
+
+
+def test_bungalows_in_feet_and_scans_at_map_coordinates_are_not_taken_for_metres(tmp_path):
+    bungalows = write_obj(tmp_path / "low/town.obj", lambda points: points / 2 / 0.3048)
+    with pytest.raises(InputError, match="suit m or ft"):
+        opened(bungalows)
+    scan = write_obj(tmp_path / "scan/town.obj", lambda points: points + points[..., 2:] / 9 + (6e5, 2e5, 0))
+    with pytest.raises(InputError, match=r"source\.unit"):
+        opened(scan, up="z")
+
+
+def test_tall_narrow_houses_can_only_be_in_metres(tmp_path):
+    terraces = write_obj(tmp_path / "terraces/town.obj", lambda points: points * (0.4, 1, 1.5))
+    assert views_of(terraces, views=1, **BARE)[0].facts["camera"].metres_per_unit == 1
 
 
 def test_labels_depth_and_camera_agree_with_the_mesh_after_a_crop_and_flip(mesh, tmp_path):
@@ -140,7 +170,7 @@ def test_labels_depth_and_camera_agree_with_the_mesh_after_a_crop_and_flip(mesh,
             )
         assert np.abs(z[pixels_of(sample, "road")]).max() < 0.02
         tops = [z[each.mask.window][each.mask.pixels].max() for each in objects_of(sample, "building")]
-        assert sorted(tops) == pytest.approx([6, 8], abs=0.02)
+        assert sorted(tops) == pytest.approx([6, 7], abs=0.02)
 
 
 @pytest.mark.parametrize("format", ["ply", "stl", "glb", "obj"])
@@ -230,6 +260,15 @@ def test_a_views_hash_follows_the_mesh_and_keys_but_not_the_folder(mesh, tmp_pat
         ("huge.ply", f"ply\nformat ascii 1.0\nelement face {files.MAX_FACES + 1}\n", "simplify"),
         ("lump.stl", trimesh.creation.icosphere(1).export(file_type="stl_ascii"), "source.up.*source.unit"),
         ("up.gltf", json.dumps({"buffers": [{"uri": "%2e%2e/secret.bin"}]}), "outside the folder"),
+        ("fan.gltf", gltf({"mode": 6}, {}), "triangle fans"),
+        ("packed.gltf", gltf({}, {"normalized": True}), "normalised"),
+        (
+            "crowd.gltf",
+            json.dumps({"nodes": [{"extensions": {"EXT_mesh_gpu_instancing": {}}}]}),
+            "instancing",
+        ),
+        ("short.obj", "v 0 0\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n", "lacks a coordinate"),
+        ("zero.obj", "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 0 1 2\n", "before the first"),
         ("lost.gltf", json.dumps({"buffers": [{"uri": "lost.bin"}]}), "lost.bin is missing"),
     ],
     ids=lambda value: value[:9],

@@ -1,5 +1,6 @@
-"""Which way is up in a mesh, and how long its unit is. Feet and inches cannot be told from metric units."""
+"""Which way is up in a mesh, and how long its unit is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from factory.errors import Reject
-from factory.mesh.shapes import normals_and_areas
+from factory.mesh.shapes import extent, normals_and_areas
 from factory.settings.mesh import METRES, Axis
 
 # The rows are east, north and up in the file's axes.
@@ -19,7 +20,8 @@ TURNS: dict[Axis, NDArray[np.int64]] = {
     "x": np.array([(0, 1, 0), (0, 0, 1), (1, 0, 0)]),
     "-x": np.array([(0, 1, 0), (0, 0, -1), (-1, 0, 0)]),
 }
-WALL_METRES = (2.4, 20.0)  # less than a factor of 10, so that one unit fits at most
+WALL_METRES = (2.4, 20.0)  # the height of a typical one
+NARROWEST_BUILDING = 2.0  # metres, likewise
 SITE_METRES = (10.0, 50_000.0)
 
 
@@ -39,18 +41,30 @@ class Bearings:
 
 
 def find_bearings(
-    triangles: NDArray[np.float64], up: Axis | None, unit: str | float | None, *, is_gltf: bool
+    triangles: NDArray[np.float64],
+    buildings: Sequence[NDArray[np.float64]],
+    up: Axis | None,
+    unit: str | float | None,
+    *,
+    is_gltf: bool,
 ) -> Bearings:
+    """`buildings` are the triangles of each object that is named as one."""
     low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
     origin = (low + high) / 2
     centred = triangles - origin
     up = up or _up_axis(centred) or ("y" if is_gltf else None)
     metres = METRES[unit] if isinstance(unit, str) else unit
+    likely: list[str] = []
     if up and not metres:
-        metres = _metres(centred @ TURNS[up].T, float(np.abs(origin).max())) if not is_gltf else 1.0
+        likely = ["m"] if is_gltf else _likely_units(centred @ TURNS[up].T)
+        if len(likely) > 1 and buildings:  # tall houses in metres would be too narrow to enter in feet
+            width = np.median([extent((each - origin) @ TURNS[up].T)[1] for each in buildings])
+            likely = [name for name in likely if width * METRES[name] >= NARROWEST_BUILDING] or likely
+        metres = METRES[likely[0]] if likely in (["m"], ["cm"], ["mm"]) else None
     if not (up and metres):
         size = " x ".join(f"{side:.4g}" for side in high - low)
-        unknown = {"source.up (x, y, z, -x, -y or -z)": up, "source.unit (m, cm, mm, ft or a number)": metres}
+        units = f"its walls suit {' or '.join(likely)}" if likely else "m, cm, mm, ft, in or a number"
+        unknown = {"source.up (x, y, z, -x, -y or -z)": up, f"source.unit ({units})": metres}
         keys = " and ".join(name for name, value in unknown.items() if not value)
         raise Reject("unknown_bearings", f"its shape, of {size} units, does not tell enough; set {keys}")
     if (across := float((high - low).max() * metres)) > SITE_METRES[1] or across < 0.1:
@@ -77,14 +91,17 @@ def _up_axis(triangles: NDArray[np.float64]) -> Axis | None:
     return names[axis] if len(signs) == 1 else None
 
 
-def _metres(triangles: NDArray[np.float64], offset: float) -> float | None:
-    """Modelled walls have the heights of buildings, and scans lie at map coordinates."""
+def _likely_units(triangles: NDArray[np.float64]) -> list[str]:
+    """Those in which its modelled walls have the heights of buildings. A scan has no such walls."""
     normals, areas = normals_and_areas(triangles)
     plumb, across = np.abs(normals[:, 2]) < 0.002, np.ptp(triangles, axis=(0, 1)).max()
     if areas[plumb].sum() < 0.05 * areas.sum():
-        return 1.0 if 1e4 < offset < 1e7 and SITE_METRES[0] < across < offset / 10 else None
+        return []
     heights = np.ptp(triangles[plumb, :, 2], axis=1)
     wall = np.quantile(heights, 0.5, weights=areas[plumb], method="inverted_cdf")
-    units = (METRES[name] for name in ("m", "cm", "mm"))
-    fitting = (unit for unit in units if WALL_METRES[0] <= wall * unit <= WALL_METRES[1])
-    return next((unit for unit in fitting if across * unit > max(SITE_METRES[0], 4 * wall * unit)), None)
+    return [
+        name
+        for name, unit in METRES.items()
+        if WALL_METRES[0] <= wall * unit <= WALL_METRES[1]
+        and across * unit > max(SITE_METRES[0], 4 * wall * unit)
+    ]

@@ -20,9 +20,11 @@ from numpy.typing import NDArray
 _TRIANGLE, _INSTANCE = 0, 121
 _INDICES, _VERTICES = 0, 1
 _UINT3, _FLOAT3, _FLOAT3X4 = 0x5003, 0x9003, 0x9134
+_OUT_OF_MEMORY = 4
 _ROBUST, _COHERENT = 1 << 2, 1 << 16
 _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "rtcNewDevice": (c_void_p, c_char_p),
+    "rtcGetDeviceError": (c_int, c_void_p),
     "rtcNewScene": (c_void_p, c_void_p),
     "rtcSetSceneFlags": (None, c_void_p, c_int),
     "rtcCommitScene": (None, c_void_p),
@@ -46,7 +48,17 @@ def _embree() -> tuple[ctypes.CDLL, int]:
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
-    return library, library.rtcNewDevice(b"threads=1")
+    device = library.rtcNewDevice(b"threads=1")
+    _check(library, device)
+    return library, device
+
+
+def _check(library: ctypes.CDLL, device: int | None) -> None:
+    """Embree only records an error, and a scene that it failed to build is all sky."""
+    if (code := library.rtcGetDeviceError(device)) == _OUT_OF_MEMORY:
+        raise MemoryError("Embree has no room for the mesh")
+    if code:
+        raise RuntimeError(f"Embree failed with RTCError {code}")
 
 
 class _Scene:
@@ -61,6 +73,10 @@ class _Scene:
         self.library.rtcAttachGeometry(self.handle, geometry)
         self.library.rtcReleaseGeometry(geometry)
 
+    def commit(self) -> None:
+        self.library.rtcCommitScene(self.handle)
+        _check(self.library, self.device)
+
 
 class Solid(_Scene):
     """Triangles, as faces x corners x 3, that are ready to be hit."""
@@ -72,11 +88,10 @@ class Solid(_Scene):
         indices = np.arange(len(corners), dtype=np.uint32).reshape(-1, 3)
         for kind, layout, rows in ((_VERTICES, _FLOAT3, corners), (_INDICES, _UINT3, indices)):
             buffer = self.library.rtcSetNewGeometryBuffer(geometry, kind, 0, layout, 12, len(rows))
-            if not buffer:
-                raise MemoryError("Embree has no room for the mesh")
+            _check(self.library, self.device)
             ctypes.memmove(buffer, rows.ctypes.data, rows.nbytes)
         self.attach(geometry)
-        self.library.rtcCommitScene(self.handle)
+        self.commit()
 
 
 class Hits(NamedTuple):
@@ -99,7 +114,7 @@ class Arrangement(_Scene):
             self.library.rtcSetGeometryInstancedScene(geometry, solid.handle)
             self.library.rtcSetGeometryTransform(geometry, 0, _FLOAT3X4, move.ctypes.data)
             self.attach(geometry)
-        self.library.rtcCommitScene(self.handle)
+        self.commit()
         self._normal_moves = np.linalg.inv(moves[:, :, :3]).transpose(0, 2, 1).copy()
 
     def cast(self, origins: NDArray[Any], directions: NDArray[Any]) -> Hits:

@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
@@ -21,6 +22,7 @@ from factory.storage import Location
 SUFFIXES = (".obj", ".ply", ".gltf", ".glb", ".stl")
 MAX_FACES = 5_000_000
 MAX_BYTES = 1_000_000_000
+_TRIANGLE_FAN = 6
 _COMPRESSIONS = {"KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression"}
 
 
@@ -54,11 +56,11 @@ class MeshFile:
                 data if format == "gltf" else data[20:][: int.from_bytes(data[12:16], "little")]
             )
             uris = [str(buffer.get("uri", "data:")) for buffer in tree.get("buffers", ())]
-            is_compressed = _COMPRESSIONS.intersection(tree.get("extensionsRequired", ()))
-        except (ValueError, AttributeError, TypeError) as error:
+            lost = next(_beyond_trimesh(tree), None)
+        except (ValueError, AttributeError, TypeError, LookupError) as error:
             raise _unreadable(error) from None
-        if is_compressed:
-            raise Reject("compressed_mesh", "its geometry is compressed; export it without Draco or meshopt")
+        if lost:
+            raise Reject("unsupported_mesh", f"it uses {lost}; export it without, as plain triangles")
         named = (uri for uri in uris if not uri.startswith("data:"))
         return MeshFile(format, data, {uri: _limited(folder / _beside(name, uri)) for uri in named})
 
@@ -125,6 +127,23 @@ class MeshFile:
                 yield Piece(triangles, (material,), tuple(nodes[is_made_up:]))
 
 
+def _beyond_trimesh(tree: Any) -> Iterator[str]:
+    """The features of a glTF for which trimesh would give other shapes, without an error."""
+    if _COMPRESSIONS.intersection(tree.get("extensionsRequired", ())):
+        yield "Draco or meshopt compression"
+    for node in tree.get("nodes", ()):
+        if "EXT_mesh_gpu_instancing" in node.get("extensions", ()):
+            yield "GPU instancing"
+        if "camera" in node and node.keys() & {"mesh", "children"}:
+            yield "a camera that holds objects"
+    for part in (part for mesh in tree.get("meshes", ()) for part in mesh["primitives"]):
+        corners = tree["accessors"][part["attributes"]["POSITION"]]
+        if part.get("mode") == _TRIANGLE_FAN:
+            yield "triangle fans"
+        if corners.get("normalized") or "sparse" in corners:
+            yield "normalised or sparse positions"
+
+
 def _sound(piece: Piece) -> Piece:
     triangles = piece.triangles[np.isfinite(piece.triangles).all(axis=(1, 2))]
     return piece._replace(triangles=triangles[trimesh.triangles.cross(triangles).any(axis=1)])
@@ -155,4 +174,4 @@ def _check_faces(count: int) -> None:
 
 
 def _unreadable(error: Exception) -> Reject:
-    return Reject("unreadable", f"it cannot be read as a mesh ({error!r:.200}); export it again")
+    return Reject("unreadable", f"it cannot be read as a mesh ({error!r:.200}); export it as triangles")

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from factory.mesh.obj import Node, Piece
+from factory.mesh.shapes import extent
 from factory.mesh.surfaces import THINGS, class_named, is_plural
 
 # The greatest length, width and height of one, in metres.
@@ -25,11 +26,8 @@ def identify(pieces: Sequence[Piece], given: Mapping[str, str]) -> list[tuple[st
 
     The number is 0 where things are not told apart, as when one object holds all the cars.
     """
-    within: defaultdict[Node, list[Piece]] = defaultdict(list)
-    for piece in pieces:
-        for node in piece.nodes:
-            within[node].append(piece)
-    sizes = {node: _size(members) for node, members in within.items()}
+    within = _by_node(pieces)
+    sizes = {node: extent(_triangles(members)) for node, members in within.items()}
     kinds = {
         node: given.get(node.name) or class_named(node.name) or _movable(within[node], sizes[node])
         for node in within
@@ -78,7 +76,22 @@ def _movable(pieces: Sequence[Piece], size: tuple[float, float, float]) -> str |
     return name if name in MOVABLE and all(np.less_equal(size, LARGEST[name])) else None
 
 
-def _size(pieces: Sequence[Piece]) -> tuple[float, float, float]:
-    points = np.concatenate([piece.triangles for piece in pieces]).reshape(-1, 3)
-    width, length = sorted(cv2.minAreaRect(points[:, :2].astype(np.float32))[1])
-    return length, width, float(np.ptp(points[:, 2]))
+def named_buildings(pieces: Sequence[Piece]) -> list[NDArray[np.float64]]:
+    """The triangles of each, by names alone, which need no unit."""
+    return [
+        _triangles(members)
+        for node, members in _by_node(pieces).items()
+        if "building" in map(class_named, {node.name, *(name for piece in members for name in piece.names)})
+    ]
+
+
+def _by_node(pieces: Sequence[Piece]) -> dict[Node, list[Piece]]:
+    within = defaultdict(list)
+    for piece in pieces:
+        for node in piece.nodes:
+            within[node].append(piece)
+    return within
+
+
+def _triangles(pieces: Sequence[Piece]) -> NDArray[np.float64]:
+    return np.concatenate([piece.triangles for piece in pieces])

@@ -30,9 +30,11 @@ def read_obj(data: bytes) -> Iterator[Piece]:
         match line.split():
             case [b"v", x, y, z, *_]:
                 vertices += x, y, z
+            case [b"v", *_]:  # passing over it would shift every later index
+                raise ValueError(f"the vertex {line[:40]!r} lacks a coordinate")
             case [b"f", *_]:
                 numbers = (int(word.partition(b"/")[0]) for word in line.partition(b"#")[0].split()[1:])
-                corners = [n - 1 if n > 0 else len(vertices) // 3 + n for n in numbers]
+                corners = [n - 1 if n >= 0 else len(vertices) // 3 + n for n in numbers]
                 faces[material, group, node].append(corners)
             case [b"usemtl", *words]:
                 material = _text(words)
@@ -60,7 +62,10 @@ def _text(words: list[bytes]) -> str:
 def _triangles(points: NDArray[np.float64], polygons: list[list[int]]) -> NDArray[np.float64]:
     triangles = [np.empty((0, 3, 3))]
     for count in sorted({len(polygon) for polygon in polygons} - {0, 1, 2}):
-        corners = points[np.array([polygon for polygon in polygons if len(polygon) == count])]
+        indices = np.array([polygon for polygon in polygons if len(polygon) == count])
+        if indices.min() < 0:
+            raise IndexError("a face names a vertex before the first")
+        corners = points[indices]
         fans = corners[:, [(0, n, n + 1) for n in range(1, count - 1)]]
         normals = np.cross(fans[:, :, 1] - fans[:, :, 0], fans[:, :, 2] - fans[:, :, 0])
         normal = normals.sum(axis=1)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -33,6 +34,13 @@ def normals_and_areas(triangles: NDArray[Any]) -> tuple[NDArray[Any], NDArray[An
     crossed = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     lengths = np.linalg.norm(crossed, axis=1)
     return crossed / np.maximum(lengths, 1e-30)[:, None], lengths / 2
+
+
+def extent(triangles: NDArray[Any]) -> tuple[float, float, float]:
+    """The length, width and height of the smallest upright box around them."""
+    points = triangles.reshape(-1, 3)
+    width, length = sorted(cv2.minAreaRect(points[:, :2].astype(np.float32))[1])
+    return length, width, float(np.ptp(points[:, 2]))
 
 
 def sheet(grid: NDArray[Any], surface: ArrayLike, tone: float = 0.0) -> Shape:

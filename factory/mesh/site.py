@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from factory.errors import Reject
 from factory.mesh.bearings import TURNS, Bearings, find_bearings
 from factory.mesh.files import MeshFile
-from factory.mesh.naming import MOVABLE, identify
+from factory.mesh.naming import MOVABLE, identify, named_buildings
 from factory.mesh.obj import Piece
 from factory.mesh.shapes import Shape, normals_and_areas
 from factory.mesh.surfaces import CLASSES, SURFACES, Surface, part_named
@@ -54,7 +54,9 @@ class Site:
 def load_site(file: MeshFile, settings: MeshSource) -> Site:
     pieces = file.pieces()
     triangles = np.concatenate([piece.triangles for piece in pieces])
-    bearings = find_bearings(triangles, settings.up, settings.unit, is_gltf=file.is_gltf)
+    bearings = find_bearings(
+        triangles, named_buildings(pieces), settings.up, settings.unit, is_gltf=file.is_gltf
+    )
     triangles = bearings.to_scene(triangles).astype(np.float32)
 
     counts = [len(piece.triangles) for piece in pieces]
