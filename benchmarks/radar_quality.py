@@ -129,6 +129,9 @@ def filling(restorers, frames, widths, pixels_per_hole, rounds):
         if widths == LARGE:
             fills["any copy"] = copied(frame, holes, windows, rng)
             fills["nearest copy"] = copied(frame, holes, windows)
+            for name in ("sea", "smooth"):  # as when noise hides the same sea in the turn before
+                alone = replace(holed, previous=None)
+                fills[f"{name}, alone"] = restorers[name].fill(alone, holes, np.random.default_rng(0))
         for name, echo in (fills | {"truth": frame.echo}).items():
             patches[name] += [np.rint(echo[window]).clip(0, 255) for window in windows]
     truth = patches.pop("truth")

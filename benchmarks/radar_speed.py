@@ -11,7 +11,7 @@ from torch import nn
 
 from benchmarks.radar_quality import LARGE, SMALL, read, squares
 from benchmarks.timing import gain_row, print_table, race
-from factory.radar.frame import SEA, Frame
+from factory.radar.frame import PREVIOUS, SEA, Frame
 from factory.radar.restorers import PartialConvRestorer, SeaRestorer
 from factory.radar.rules import Found
 from factory.settings.radar import PartialConvSettings, SeaSettings
@@ -64,11 +64,10 @@ def rows():
     published = copy.deepcopy(plain)
     plain.network = PlainUNet(plain.network)
     for folder in ("sea_clutter", "wamos_polar"):
-        sample, rng = read(folder)[0], np.random.default_rng(0)
+        sample, rng = read(folder)[1], np.random.default_rng(0)
         sea = cv2.resize(sample.facts[SEA].view(np.uint8), (SIDE, SIDE)) > 0
-        sample = replace(
-            sample, image=cv2.resize(sample.image, (SIDE, SIDE)), facts=sample.facts | {SEA: sea}
-        )
+        facts = sample.facts | {SEA: sea, PREVIOUS: cv2.resize(sample.facts[PREVIOUS], (SIDE, SIDE))}
+        sample = replace(sample, image=cv2.resize(sample.image, (SIDE, SIDE)), facts=facts)
         holes = np.zeros_like(sea)
         for widths in (LARGE, SMALL):  # half of the area each
             count = round(HOLES / 2 * SIDE**2 / np.mean(widths) ** 2)

@@ -223,6 +223,48 @@ def test_texture_has_the_sea_s_spectrum_and_none_of_the_noise():
     assert spectrum_distance(mean_spectrum(made, 40)[:12], mean_spectrum(real, 40)[:12]) < 0.2
 
 
+def test_a_large_hole_takes_its_waves_from_the_turn_before_but_no_noise_and_nothing_unrelated():
+    echo, hole = sweep(0).astype(np.float32), np.zeros((200, 192), bool)
+    hole[SHADOW] = True
+
+    def error(previous):
+        frame = Frame(echo * ~hole, np.ones_like(hole), True, previous)
+        made = fill_with_sea(frame, hole, lambda excess, known: np.zeros_like(excess), None)
+        return np.square(made - echo)[hole].mean()
+
+    moved, alone = np.roll(echo, 3, axis=0), error(None)
+    assert error(moved) < 0.5 * alone
+    assert error(with_echoes(moved, SHADOW)) == pytest.approx(alone, rel=0.1)
+    assert error(sweep(1).astype(np.float32)) == alone
+
+
+def test_a_row_follows_the_frame_before_it_and_survives_its_damage(tmp_path):
+    def last():
+        source = open_source(RadarSource(path=str(tmp_path)), ClassSettings())
+        item = source.items.to_pylist()[0]
+        return item["stamp"], source.reader.fetch(item).hash, Frame.of(source.reader.read(item)).previous
+
+    for number in (9, 10):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), sweep(number))
+    stamp, hash, previous = last()
+    assert np.array_equal(previous, sweep(9))
+    (tmp_path / "9.png").write_bytes(b"broken")
+    new_stamp, new_hash, previous = last()
+    assert new_stamp != stamp and new_hash != hash and previous is None
+
+
+def test_the_finder_does_not_widen_a_streak():
+    echo, restorer = sweep(3).astype(np.float32), untrained("sea")
+    echo[77, 60:150] = 4095
+    # A finder that is sure of all that touches a bright pixel.
+    restorer.finder = torch.nn.Conv2d(2, 1, 3, padding=1)
+    restorer.finder.weight.data.fill_(1)
+    restorer.finder.bias.data.fill_(-12)
+    restorer.finder = torch.nn.Sequential(restorer.finder, torch.nn.Flatten(0, 1))
+    found = restorer.find(Frame(echo, np.ones(echo.shape, bool), polar=True))
+    assert found.objects[77, 60:150].all() and found.objects[[76, 78], 60:150].mean() < 0.1
+
+
 def test_the_partial_u_net_equals_its_definition_and_is_blind_to_holes():
     torch.manual_seed(0)
     network = partial_unet(4)

@@ -7,12 +7,15 @@ without a seam.
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from factory.radar.clutter import nearby_clutter
+from factory.radar.clutter import Clutter, nearby_clutter
 from factory.radar.frame import Flags, Floats, Frame, blobs
+from factory.radar.previous import carried_over
+from factory.radar.rules import LEAST_REGION, by_contrast
 
 CONTEXT = 10  # pixels around a hole, at least
 SIZE_STEP = 16  # windows of one size share a batch
@@ -20,6 +23,7 @@ BATCH_PIXELS = 250_000
 DONORS = 12  # places tried for each hole
 # Texture is independent of the lost waves, so all of its power adds to the error. A little less saves 0.3 dB.
 TEXTURE = 0.93
+STRONGEST = 3.0  # standard deviations; an object that the rules miss comes back as no more than a wave
 
 Predictor = Callable[[Floats, Flags], Floats]  # of a stack of windows, from their clean pixels
 
@@ -28,6 +32,7 @@ def fill_with_sea(frame: Frame, holes: Flags, predict: Predictor, rng: np.random
     """The frame's new echo, of which only the holes count. Without `rng` it is smooth."""
     clean = frame.sea & ~holes
     clutter = nearby_clutter(frame, clean)
+    clutter.level[:] += clutter.spread * _known_waves(frame, holes, clutter)
     seam, pad = frame.seam(holes), CONTEXT + SIZE_STEP
     excess, clean, spread = (
         frame.padded(np.roll(each, -seam, axis=0), pad, pad)
@@ -54,6 +59,19 @@ def fill_with_sea(frame: Frame, holes: Flags, predict: Predictor, rng: np.random
             for guess, (corner, spots) in zip(guesses, batch, strict=True):
                 filled[*(corner + spots).T] = guess[*spots.T]
     return clutter.level + clutter.spread * np.roll(filled[pad:-pad, pad:-pad], seam, axis=0)
+
+
+def _known_waves(frame: Frame, holes: Flags, clutter: Clutter) -> Floats | float:
+    """From the turn before. Small holes do not need it, and may hide a slow boat in both turns."""
+    large = np.zeros_like(holes)
+    for spots in frame.each_blob(holes):
+        large[spots] = len(spots[0]) >= LEAST_REGION
+    if frame.previous is None or not large.any():
+        return 0.0
+    before = replace(frame, echo=frame.previous)
+    clean = frame.sea & ~frame.grown(by_contrast(before)[0].noise | (holes & ~large), 2)
+    earlier = nearby_clutter(before, clean).standardise(before.echo).clip(-STRONGEST, STRONGEST) * clean
+    return carried_over(frame, clutter.standardise(frame.echo), frame.sea & ~holes, earlier)
 
 
 def _donor(

@@ -14,7 +14,7 @@ from factory.sample import Sample
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float32]
 Spots = tuple[NDArray[np.intp], NDArray[np.intp]]  # rows and columns
-POLAR, SEA, CATEGORY_IDS = "polar", "sea", "category_ids"  # the facts of a radar sample
+POLAR, SEA, PREVIOUS, CATEGORY_IDS = "polar", "sea", "previous", "category_ids"  # a radar sample's facts
 CONFIDENCE = "confidence"  # and of a removed object
 
 
@@ -31,10 +31,12 @@ class Frame:
     echo: Floats
     sea: Flags
     polar: bool
+    previous: Floats | None = None  # the echo of the frame before it, at its size
 
     @classmethod
     def of(cls, sample: Sample) -> Self:
-        return cls(sample.image.astype(np.float32), sample.facts[SEA], sample.facts[POLAR])
+        facts = sample.facts
+        return cls(sample.image.astype(np.float32), facts[SEA], facts[POLAR], facts.get(PREVIOUS))
 
     def padded(self, values: NDArray[Any], rows: int, columns: int) -> NDArray[Any]:
         """With zeros around it, except that the last pulse is followed by the first."""

@@ -81,7 +81,9 @@ class SeaRestorer(Restorer):
 
     def find(self, frame: Frame) -> Found:
         obvious, excess = by_contrast(frame)
-        seen = frame.sea & ~obvious.failed
+        # A streak is one pulse wide, and the finder would take its clean neighbours along.
+        streaks = obvious.objects & ~frame.grown(frame.shrunk(obvious.objects, 1), 1)
+        seen = frame.sea & ~obvious.failed & ~streaks
         planes = finder_planes(excess * seen, (frame.echo == frame.echo.max()) & seen)
         logits = _over_frame(self.finder, frame, planes, small_unet.STRIDE)
         logits[obvious.noise] = np.inf
@@ -92,7 +94,7 @@ class SeaRestorer(Restorer):
         )
         likely = (logits > threshold) & seen & ~obvious.objects
         solid = frame.grown(frame.shrunk(likely | obvious.objects, 1), 1)  # a speck is no object
-        return Found((obvious.objects | solid) & seen, obvious.failed, logits)
+        return Found(obvious.objects | (solid & seen), obvious.failed, logits)
 
     def fill(self, frame: Frame, holes: Flags, rng: np.random.Generator) -> Floats:
         def predict(excess: Floats, known: Flags) -> Floats:

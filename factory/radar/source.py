@@ -1,6 +1,8 @@
 """A folder of radar frames, read at their own depth, with the parts that are not sea marked."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,14 +13,16 @@ from numpy.typing import NDArray
 
 from factory.columns import Column
 from factory.errors import InputError, Reject
-from factory.imaging import COLOUR, decode_drawing
-from factory.radar.frame import CATEGORY_IDS, CONFIDENCE, POLAR, SEA, Flags, Floats, Noise
+from factory.imaging import COLOUR, decode_drawing, decode_turned
+from factory.radar.frame import CATEGORY_IDS, CONFIDENCE, POLAR, PREVIOUS, SEA, Flags, Floats, Noise
 from factory.radar.layout import looks_polar, observed, starts_at_antenna
 from factory.sample import Sample
 from factory.settings.radar import RadarSource
 from factory.sources.classes import SourceClass
+from factory.sources.fetching import Files, Item
 from factory.sources.indexing import index_layout
 from factory.sources.layout import Index, Listed, Parser
+from factory.sources.listing import is_included
 from factory.sources.reader import Decoder, Fetched, Reader, digest
 from factory.storage import locate
 
@@ -38,8 +42,7 @@ def index_source(settings: RadarSource, role: str, *, labelled: bool) -> dict[st
     indexes = index_layout(settings, role, labelled=False)
     return {
         split: replace(
-            index,
-            rows=_without(index, settings.land),
+            _with_previous(replace(index, rows=_without(index, settings.land)), settings.include),
             parser=Parser(),
             classes=CLASSES,
             kinds=frozenset({"semantic", "boxes", "instances"}),
@@ -70,7 +73,37 @@ class RadarDecoder(Decoder):
             )
         ids = reader.splits[fetched.item["split"]].published_ids
         facts = {POLAR: polar, SEA: sea, CATEGORY_IDS: {kind: ids[str(int(kind))] for kind in Noise}}
-        return replace(sample, image=image, facts=facts)
+        return replace(sample, image=image, facts=facts | {PREVIOUS: _previous(fetched.mask, image.shape)})
+
+
+def _with_previous(index: Index, include: str | None) -> Index:
+    """The file before each frame takes the place of its mask, so that its stamp and hash cover both."""
+    if type(files := index.fetcher) is not Files:
+        return index
+    rows = sorted((row for row in index.rows if is_included(row.source_id, include)), key=_by_number)
+    earlier = [None, *(row.image for row in rows)]
+    rows = [row._replace(mask=before) for row, before in zip(rows, earlier, strict=False)]
+    return replace(index, rows=rows, is_sorted=False, fetcher=_Turns(files.images, files.images))
+
+
+def _by_number(row: Listed) -> str:
+    """So that 10.png follows 9.png."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), row.source_id)
+
+
+class _Turns(Files):
+    def mask_of(self, item: Item) -> bytes:
+        """A frame can do without the one before it."""
+        with suppress(Reject):
+            return super().mask_of(item)
+        return b""
+
+
+def _previous(data: bytes, shape: tuple[int, ...]) -> Floats | None:
+    with suppress(Reject):
+        if data and (levels := _levels(decode_turned(data, keep_depth=True)[0])).shape[1] == shape[1]:
+            return np.asarray(cv2.resize(levels.astype(np.float32), shape[::-1]), np.float32)
+    return None
 
 
 def _is_polar(echo: Floats, land: Flags) -> bool:
