@@ -105,6 +105,17 @@ def test_a_store_that_ignores_conditions_is_refused(store, bucket):
         pass
 
 
+def test_deleting_a_folder_follows_no_link(tmp_path):
+    for name in ("kept/a", *(f"doomed/inner/{number}" for number in range(40))):
+        (locate(tmp_path) / name).write(b"x")
+    for link, target in (("doomed/folder", "kept"), ("doomed/file", "kept/a"), ("link", "kept")):
+        (tmp_path / link).symlink_to(tmp_path / target)
+    (locate(tmp_path) / "doomed").delete()
+    with pytest.raises(OSError):
+        (locate(tmp_path) / "link").delete()
+    assert not (tmp_path / "doomed").exists() and (tmp_path / "kept/a").is_file()
+
+
 def test_listings_and_deletions_pass_a_thousand_keys(store, bucket):
     folder, names = locate(bucket), [f"{number:04d}" for number in range(1010)]
     prefix = bucket.split("/", 3)[3]

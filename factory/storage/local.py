@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import BinaryIO
 
@@ -14,6 +16,7 @@ from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location, busy
 
 # At the top of a disk. Only the system may list them.
 _SYSTEM_FOLDERS = {"lost+found", "System Volume Information", ".Trashes", ".Spotlight-V100", ".fseventsd"}
+_REMOVERS = 16
 _OVERWRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 
 
@@ -119,7 +122,7 @@ class LocalPath(Location):
 
     def delete(self) -> None:
         with suppress(FileNotFoundError):
-            (shutil.rmtree if self.is_dir() else os.unlink)(self.path)
+            (_remove_tree if self.is_dir() else os.unlink)(self.path)
 
     @contextmanager
     def claim(self, seconds: float = CLAIM_SECONDS) -> Iterator[Claim]:
@@ -151,6 +154,20 @@ class LocalPath(Location):
             raise busy(self) from None
         with held:
             yield
+
+
+def _remove_tree(folder: str) -> None:
+    """Several files at once, as each waits for a disk that discards freed blocks, or for a file server."""
+    for _, _, names, descriptor in os.fwalk(folder):
+        shares = filter(None, (names[first::_REMOVERS] for first in range(_REMOVERS)))
+        with ThreadPoolExecutor(_REMOVERS) as pool:
+            list(pool.map(partial(_remove_files, descriptor), shares))
+    shutil.rmtree(folder)
+
+
+def _remove_files(descriptor: int, names: list[str]) -> None:
+    for name in names:
+        os.unlink(name, dir_fd=descriptor)
 
 
 def _as_on_disk(entries: Iterator[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
