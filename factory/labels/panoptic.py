@@ -1,5 +1,6 @@
 """Panoptic maps as COCO stores them: segment id = R + 256 G + 65536 B."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,5 +13,4 @@ def ids_to_rgb(ids: NDArray[np.int32]) -> NDArray[np.uint8]:
 
 
 def rgb_to_ids(rgb: NDArray[np.uint8]) -> NDArray[np.int32]:
-    red, green, blue = (rgb[..., channel].astype(np.int32) for channel in range(3))
-    return red | green << 8 | blue << 16
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA).view("<i4")[..., 0] & 0xFFFFFF

@@ -55,8 +55,8 @@ def _expand(counts: str) -> NDArray[np.int64]:
     if not codes.size or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
         raise ValueError("its counts are not compressed run lengths")
     ends = np.flatnonzero(codes & 32 == 0)
-    digits = np.diff(ends, prepend=-1)
-    starts = ends - digits + 1
+    starts = np.concatenate(([0], ends[:-1] + 1))
+    digits = ends - starts + 1
     place = np.arange(codes.size) - np.repeat(starts, digits)
     runs = np.add.reduceat((codes & 31) << 5 * place, starts) - ((codes[ends] >> 4 & 1) << 5 * digits)
     runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()

@@ -88,7 +88,8 @@ def _count_problems(release: Release) -> Iterator[str]:
     rows = pa.concat_tables(tables)
     if pc.count_distinct(rows["id"]).as_py() != len(rows):
         yield "data: some row ids occur twice"
-    written = pc.sum(pc.equal(rows["variant"], 0)).as_py()
+    # Without a Python value to compare with, for which Arrow would load pandas.
+    written = len(rows) - pc.sum(rows["variant"].cast(pa.bool_()), min_count=0).as_py()
     if (counts.rows, counts.written, counts.read) != (len(rows), written, written + counts.rejected):
         yield f"manifest.json: its counts differ from the shards' {len(rows)} rows of {written} items"
     try:
