@@ -68,6 +68,11 @@ def test_lists_are_read_as_people_save_them(folder, text):
     assert [sample.split for sample in read(folder)] == ["train"] * 3 + ["test"] * 2
 
 
+def test_one_file_comes_with_its_mask_and_without_its_neighbours(folder):
+    (sample,) = read(folder / "images/sky 1.png")
+    assert sample.source_id == "sky 1.png" and len(sample.labels.objects) == 1
+
+
 def test_a_frame_that_any_list_holds_out_is_never_trained_on(folder):
     expected = ["train"] * 3 + ["test"] * 2
     (folder / "train.txt").write_text("".join(f"sky {number}\n" for number in range(5)))

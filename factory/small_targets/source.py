@@ -22,7 +22,7 @@ from factory.sources.bare import index_frames
 from factory.sources.classes import SourceClass
 from factory.sources.fetching import Files
 from factory.sources.layout import Index, Listed, Parsed, Parser, Part, RawLabels, blaming, leave_out
-from factory.sources.listing import list_images
+from factory.sources.listing import is_image, list_images
 from factory.sources.masks import mask_kinds
 from factory.sources.pairing import pair_up
 from factory.sources.reader import Decoder, Fetched, Reader
@@ -79,9 +79,9 @@ def index_source(settings: SmallTargetsSource, role: str, *, labelled: bool) -> 
 
 
 def _index_splits(part: Part, settings: SmallTargetsSource, role: str, *, alone: bool) -> dict[str, Index]:
-    masks, images = part.labels, list_images(part.images)
+    masks, images = part.labels, [file for path, file in part.files().items() if is_image(path)]
     places = part.images, home_of(part.images, settings), locate(str(settings.path))
-    lists = find_lists(dict.fromkeys(places), role) if alone else {}
+    lists = find_lists(dict.fromkeys(places), role) if alone and part.members is None else {}
     if masks:
         drawn = list_images(masks)
     else:
@@ -100,6 +100,7 @@ def _index_splits(part: Part, settings: SmallTargetsSource, role: str, *, alone:
             raise InputError(
                 f"{role}.path: no mask in {masks} is named like an image; rename them, or remove the folder"
             )
+        rows = [row for row in rows if part.members is None or row.source_id in part.members]
     indexes = {}
     for split, members in (divide(rows, lists) if lists else {part.split: rows}).items():
         if role == "source" and split == "train":
