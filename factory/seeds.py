@@ -20,5 +20,5 @@ def generator(*parts: Any) -> np.random.Generator:
 
 
 def evenly(length: int, count: int) -> list[int]:
-    """At most `count` places in a sequence, evenly spaced: a sample that needs no seed."""
-    return np.linspace(0, length, min(count, length), endpoint=False).astype(int).tolist()
+    """At most `count` places in a sequence, evenly spaced from first to last. It needs no seed."""
+    return np.linspace(0, length - 1, min(count, length)).astype(int).tolist()

@@ -7,7 +7,9 @@ import pytest
 
 from factory.errors import InputError
 from factory.inputs import open_source
+from factory.seeds import evenly
 from factory.settings.data import ClassSettings, GeometrySettings, InputSettings
+from factory.settings.presets import KINDS
 from factory.sources import frames
 from factory.sources.frames import Frames
 from factory.storage import LocalPath
@@ -217,7 +219,8 @@ def test_imports_stay_light(module, heavy):
         ("a.png", "a.png more/b.png", []),
     ],
 )
-def test_no_folder_is_listed_twice_or_needlessly(tmp_path, monkeypatch, path, listing, expected):
+@pytest.mark.parametrize("kind", ["images", "small_targets", "sar", "radar"])
+def test_no_folder_is_listed_twice_or_needlessly(tmp_path, monkeypatch, kind, path, listing, expected):
     walked, walk = [], LocalPath.walk
 
     def counted(folder, *, nested=True):
@@ -225,5 +228,12 @@ def test_no_folder_is_listed_twice_or_needlessly(tmp_path, monkeypatch, path, li
         walked.extend([os.path.relpath(folder.path, tmp_path)] * nested)
 
     monkeypatch.setattr(LocalPath, "walk", counted)
-    opened(tree(tmp_path, listing) / path)
-    assert sorted(walked) == expected
+    open_source(KINDS[kind](path=str(tree(tmp_path, listing) / path)), ClassSettings())
+    # The other kinds seek no label files among the notes.
+    assert sorted(walked) == [name for name in expected if name != "notes" or kind in ("images", "sar")]
+
+
+def test_an_even_sample_reaches_from_the_first_to_the_last_and_repeats_none():
+    assert evenly(9, 3) == [0, 4, 8] and evenly(9, 1) == [0] and evenly(0, 3) == []
+    assert all(evenly(length, 500) == list(range(length)) for length in range(500))
+    assert all(len(set(evenly(length, length - 1))) == length - 1 for length in range(1, 500))

@@ -46,7 +46,7 @@ def some_frames(path: str, count: int) -> Frames:
 def refuse_false_colour(target: Source) -> None:
     """A fit would pass over such frames, and learn from the rest or from nothing."""
     items = split_or_all(target, "train")
-    for position in (*evenly(len(items), PROBED_FRAMES), len(items) - 1):
+    for position in evenly(len(items), PROBED_FRAMES):
         try:
             target.reader.read(items.slice(position, 1).to_pylist()[0])
         except Reject as reject:

@@ -27,7 +27,7 @@ from factory.mesh.shapes import Shape
 from factory.mesh.site import Site, load_prop, load_site
 from factory.mesh.surfaces import CLASSES, THINGS
 from factory.sample import SEQUENCE, Sample
-from factory.seeds import digest, generator
+from factory.seeds import digest, evenly, generator
 from factory.settings.mesh import MeshSource
 from factory.sources.classes import SourceClass
 from factory.sources.fetching import Fetcher, Item
@@ -142,7 +142,7 @@ def _views(name: str, hash: str, settings: MeshSource, paths: Paths) -> Iterator
     if not paths:
         yield from (listed(f"{number:07}", number=number) for number in range(settings.views))
     for sequence, poses in paths.items():
-        metered = [poses[n] for n in np.unique(np.linspace(0, len(poses) - 1, METERED_POSES).astype(int))]
+        metered = [poses[n] for n in evenly(len(poses), METERED_POSES)]
         for frame, pose in enumerate(poses):
             yield listed(
                 f"{sequence}{FRAME}{frame:07}", sequence=sequence, frame=frame, pose=pose, metered=metered

@@ -30,6 +30,7 @@ from factory.radar.restorers import (
 )
 from factory.radar.rules import by_contrast
 from factory.sample import Sample
+from factory.seeds import evenly
 from factory.settings.radar import PartialConvSettings, SeaSettings
 from factory.training.method import Batch, Method, Phase
 
@@ -98,7 +99,7 @@ class RestorerMethod(Method):
     def frames(self) -> list[Frame]:
         """Spread over the whole source, so that a slow ship is not taken for a fixed one."""
         count = min(len(self.source), MOST_FRAMES, max(3, MOST_PIXELS // self.source[0].image.size))
-        samples = (self.source[int(at)] for at in np.linspace(0, len(self.source) - 1, count))
+        samples = (self.source[at] for at in evenly(len(self.source), count))
         # An unreadable frame gives its neighbour again, whose ships would then seem to stay put.
         return [Frame.of(sample) for sample in {each.source_id: each for each in samples}.values()]
 
