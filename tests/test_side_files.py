@@ -1,5 +1,7 @@
 """Files that a recipe reads besides its inputs count by their content, wherever they lie."""
 
+import json
+
 import cv2
 import numpy as np
 import pytest
@@ -68,6 +70,16 @@ def test_a_backbone_counts_by_its_content(tmp_path):
         return fit_key(load_recipe("sar_to_optical", [f"translator.backbone_weights={name}"]))
 
     assert key("a", b"1") == key("b", b"1") != key("b", b"2")
+
+
+@pytest.mark.parametrize(("name", "keys"), [("radar_restore", LAND), ("mesh_to_infrared", (*TOWN, *SIDES))])
+def test_the_recorded_recipe_gives_the_same_from_another_folder(tmp_path, monkeypatch, name, keys):
+    before = state(name, *keys)[1:]
+    key = fit_key(recipe := load_recipe(name, keys))
+    (tmp_path / "recorded.json").write_text(json.dumps(resolved(recipe)))
+    monkeypatch.chdir(tmp_path / "frames")
+    assert (state("../recorded.json")[1:] == before).all()
+    assert fit_key(load_recipe("../recorded.json")) == key
 
 
 def test_their_paths_are_absolute_in_the_manifest_and_stay_out_of_the_output(tmp_path):
