@@ -27,6 +27,7 @@ from factory.settings.mesh import CameraSettings, MeshSource, PropSettings, Shad
 from factory.sources.frames import Frames
 from factory.thermal.filters import blur
 from factory.training.loop import fit
+from tests.source_files import photo, write
 
 SMALL = CameraSettings(size=(128, 96), altitude=(40, 60))
 BARE = {"surroundings": False, "props": PropSettings(cars=0, people=0, bicycles=0, clutter=0)}
@@ -279,6 +280,14 @@ def test_a_bad_mesh_is_refused_by_name_and_rejected_among_good_ones(mesh, name, 
         opened(mesh.parent / name)
     items = opened(mesh.parent).items.to_pylist()
     assert [item["source_id"] for item in items if item["reason"]] == [name] and len(items) == 4
+
+
+def test_the_textures_of_a_model_in_another_format_are_not_taken_for_renders(tmp_path):
+    write(tmp_path, {"city.FBX": "Kaydara", "textures/brick.png": photo()})
+    for path in (tmp_path, tmp_path / "city.FBX"):
+        with pytest.raises(InputError, match=r"city\.FBX cannot be read; export it"):
+            opened(path)
+    assert len(opened(tmp_path, format="images").items) == 1
 
 
 def test_a_pose_file_may_come_from_a_spreadsheet_and_a_bad_line_is_named(mesh, tmp_path):

@@ -20,6 +20,10 @@ from factory.sources.listing import list_files
 from factory.storage import Location
 
 SUFFIXES = (".obj", ".ply", ".gltf", ".glb", ".stl")
+OTHER_SUFFIXES = (
+    *(".fbx", ".dae", ".3ds", ".3mf", ".3dm", ".blend", ".max", ".skp", ".c4d", ".ifc", ".osgb", ".b3dm"),
+    *(".usd", ".usda", ".usdc", ".usdz", ".gml", ".city.json", ".off", ".wrl", ".x3d", ".step", ".stp"),
+)
 MAX_FACES = 5_000_000
 MAX_BYTES = 1_000_000_000
 _TRIANGLE_FAN = 6
@@ -35,6 +39,12 @@ def find_meshes(path: Location) -> tuple[Location, list[str]]:
     if is_mesh(path.name) and path.is_file():
         return path.parent, [path.name]
     return path, sorted(filter(is_mesh, list_files(path))) if path.is_dir() else []
+
+
+def other_model(path: Location) -> Location | None:
+    """A 3D model in a format that is not read, at `path` or below it."""
+    files = (path / name for name in list_files(path)) if path.is_dir() else [path] * path.is_file()
+    return next((file for file in files if file.name.lower().endswith(OTHER_SUFFIXES)), None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from factory.errors import InputError, Reject
 from factory.labels.model import BACKGROUND
 from factory.mesh.bearings import TURNS
 from factory.mesh.cameras import CAMERA, Camera, Paths, Pose, between, read_poses
-from factory.mesh.files import MeshFile, find_meshes
+from factory.mesh.files import MeshFile, find_meshes, other_model
 from factory.mesh.labelling import TRACK, label_view
 from factory.mesh.land import Land
 from factory.mesh.maps import HOUR, METERING, Maps
@@ -58,6 +58,11 @@ def index_source(settings: MeshSource, role: str, *, labelled: bool) -> dict[str
     folder, names = find_meshes(locate(str(settings.path)))
     own = [locate(path) for path in settings.props.meshes.values()]  # which may lie among the scenes
     names = [name for name in names if not any(path.holds(folder / name) for path in own)] or names
+    if not (settings.format or names) and (model := other_model(folder)):  # its textures are no renders
+        raise InputError(
+            f"source.path: {model} cannot be read; export it as OBJ or glTF, "
+            "or set source.format if the images there are ready-made renders"
+        )
     if settings.format or not names:
         return index_layout(settings, role, labelled=labelled)
     if settings.camera.poses and len(names) > 1:
