@@ -253,6 +253,12 @@ def test_a_row_follows_the_frame_before_it_and_survives_its_damage(tmp_path):
     assert new_stamp != stamp and new_hash != hash and previous is None
 
 
+def test_a_source_without_a_land_mask_says_what_that_means(tmp_path, caplog):
+    cv2.imwrite(str(tmp_path / "0.png"), sweep(0))
+    open_source(RadarSource(path=str(tmp_path)), ClassSettings())
+    assert "land is removed too unless source.land" in caplog.text
+
+
 def test_the_finder_does_not_widen_a_streak():
     echo, restorer = sweep(3).astype(np.float32), untrained("sea")
     echo[77, 60:150] = 4095

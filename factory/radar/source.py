@@ -1,5 +1,6 @@
 """A folder of radar frames, read at their own depth, with the parts that are not sea marked."""
 
+import logging
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -26,6 +27,8 @@ from factory.sources.listing import is_included
 from factory.sources.reader import Decoder, Fetched, Reader, digest
 from factory.storage import locate
 
+log = logging.getLogger(__name__)
+
 MAX_PIXELS = 20_000_000  # restoring takes about 150 bytes for each
 PULSE_DRIFT = 0.1  # by which a land mask's rows may differ from a frame's, as the number of pulses varies
 CLASSES = tuple(SourceClass(int(kind), kind.name.lower(), isthing=True) for kind in Noise)
@@ -40,6 +43,8 @@ def index_source(settings: RadarSource, role: str, *, labelled: bool) -> dict[st
     land_hash = land if land is None else digest(repr(land.shape).encode(), land.tobytes())
     decoder = RadarDecoder(settings.grid, settings.blanked, land_hash, land)
     indexes = index_layout(settings, role, labelled=False)
+    if land is None:  # nothing in the frames tells a coast from reception that fails in one place
+        log.warning("All that is in view is taken for sea; land is removed too unless source.land masks it")
     return {
         split: replace(
             _with_previous(replace(index, rows=_without(index, settings.land)), settings.include),
