@@ -1,5 +1,6 @@
 """`factory preview`: a dozen results, without Ray and without fitting anything."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -46,14 +47,16 @@ def preview(recipe: str, overrides: Sequence[str], console: Console) -> Result:
     )
     items = identify(source.items.take(chosen), "source")
     make, examples = translation(settings, source, items, model, shown=TRIED).maker("cpu"), []
-    deadline = time.monotonic() + SECONDS
+    deadline = math.inf
     for item in items.to_pylist():
         try:
             examples.append(msgspec.msgpack.decode(make(item)[1][0][EXAMPLE], type=Example))
         except Reject as reject:
             remarks += [f"Rejected: {reject}"] * (len(remarks) < SHOWN)
-        if len(examples) == SHOWN or (examples and time.monotonic() > deadline):
+        if len(examples) == SHOWN or time.monotonic() > deadline:
             break
+        if examples:  # the first one also waits for the model, or for a mesh
+            deadline = min(deadline, time.monotonic() + SECONDS)
     if not examples:
         raise InputError(f"none of {len(items)} images can be used. {remarks[-1]}")
 
@@ -67,4 +70,5 @@ def preview(recipe: str, overrides: Sequence[str], console: Console) -> Result:
         "images": len(examples),
         "remarks": remarks,
     }
-    return Result(data, "\n".join([*remarks, f"{len(examples)} results are in {page} and {picture}"]))
+    shown = f"{len(examples)} result{'s' * (len(examples) > 1)}"
+    return Result(data, "\n".join([*remarks, f"See {page} and {picture} for {shown}"]))
