@@ -5,16 +5,16 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from factory.devices import CPU, to_device
+
 STRIDE = 4  # the generators halve an image twice
 SMALLEST_SIDE = 2 * STRIDE  # reflection needs two pixels at the lowest resolution
 
 
-def to_network(
-    image: NDArray[np.uint8], smallest: int = SMALLEST_SIDE, device: torch.device | None = None
-) -> Tensor:
+def to_network(image: NDArray[np.uint8], smallest: int = SMALLEST_SIDE, device: torch.device = CPU) -> Tensor:
     """A gray or RGB image as 1 x 3 x H x W, mirrored at its right and bottom to a size that fits."""
     margins = [(0, max(smallest - side, -side % STRIDE)) for side in image.shape[:2]]
-    pixels = torch.from_numpy(np.pad(np.atleast_3d(image), [*margins, (0, 0)], mode="reflect")).to(device)
+    pixels = to_device(np.pad(np.atleast_3d(image), [*margins, (0, 0)], mode="reflect"), device)
     return pixels[None].permute(0, 3, 1, 2).expand(-1, 3, -1, -1) / 127.5 - 1
 
 

@@ -1,14 +1,14 @@
 """Which of an image's candidates to keep."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
-import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from factory.devices import in_batches, to_device
 from factory.errors import Reject
 from factory.imaging import to_gray
 from factory.labels.model import BACKGROUND, VOID, Labels, Mask
@@ -29,11 +29,11 @@ def select(
     sample: Sample, candidates: Tensor, rule: SelectSettings, keep: int
 ) -> tuple[list[int], list[float]]:
     """The indices to keep, and every candidate's score. `candidates` may be at FSIM's resolution."""
-    source = torch.from_numpy(to_gray(sample.image)).to(candidates.device)
+    source = to_device(to_gray(sample.image), candidates.device)
     if rule.method == "varied":
         shrink = shrink_factor(*source.shape)
         if candidates.shape[1:] == source.shape:
-            candidates = torch.cat([_pool(part, shrink) for part in _parts(candidates)])
+            candidates = _by_parts(lambda part: _pool(part, shrink), candidates)
         source = _pool(source[None], shrink)[0]
 
     scores = _similarity(source, candidates, rule.method)
@@ -49,8 +49,8 @@ def select(
     return kept, scores.tolist()
 
 
-def _parts(images: Tensor) -> tuple[Tensor, ...]:
-    return images.split(max(1, SCORED_PIXELS // images[0].numel()))
+def _by_parts(work: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+    return in_batches(work, images, SCORED_PIXELS // images[0].numel())
 
 
 def _pool(images: Tensor, shrink: int) -> Tensor:
@@ -66,7 +66,7 @@ def _similarity(source: Tensor, candidates: Tensor, method: str) -> NDArray[np.f
 
     measure = ssim if method.endswith("ssim") else fsim
     reference = view(source)
-    return torch.cat([measure(reference, view(part)) for part in _parts(candidates)]).cpu().numpy()
+    return _by_parts(lambda part: measure(reference, view(part)), candidates).cpu().numpy()
 
 
 def _varied(
@@ -110,11 +110,17 @@ def _regions(labels: Labels) -> Iterator[Mask]:
     if labels.semantic is not None and not labels.objects:
         labelled = (labels.semantic != BACKGROUND) & (labels.semantic != VOID)
         for category in np.unique(labels.semantic[labelled]):
-            _, blobs, stats, _ = cv2.connectedComponentsWithStats(
-                (labels.semantic == category).view(np.uint8)
-            )
-            for blob, (left, top, width, height, _) in enumerate(stats[1:], 1):
-                yield Mask(left, top, blobs[top : top + height, left : left + width] == blob)
+            yield from _blobs((labels.semantic == category).view(np.uint8))
+
+
+def _blobs(pixels: NDArray[np.uint8]) -> Iterator[Mask]:
+    """Labelling is slow, so it skips the empty margins: in pairs of pixels, which keeps the blobs' order."""
+    x, y, across, down = cv2.boundingRect(pixels)
+    rows, columns = slice(y - y % 2, y + down), slice(x - x % 2, x + across)
+    _, blobs, stats, _ = cv2.connectedComponentsWithStats(pixels[rows, columns])
+    for blob, (left, top, width, height, _) in enumerate(stats[1:], 1):
+        inside = blobs[top : top + height, left : left + width] == blob
+        yield Mask(columns.start + left, rows.start + top, inside)
 
 
 def _contrast(candidates: NDArray[np.uint8], region: Mask, shrink: int) -> NDArray[np.float64]:

@@ -45,13 +45,13 @@ def _binomial_blur(field: Tensor) -> Tensor:
 
 def _white_noise(rngs: list[np.random.Generator], count: int, device: torch.device) -> Tensor:
     """A random stretch of one long sequence for each style; drawing afresh would double a style's cost."""
-    sequence = _sequence()
+    sequence = _sequence(device)
     if 2 * count > len(sequence):
-        sequence = np.tile(sequence, math.ceil(count / len(sequence)) + 1)
-    starts = [rng.integers(len(sequence) - count) for rng in rngs]
-    return torch.from_numpy(np.stack([sequence[start : start + count] for start in starts])).to(device)
+        sequence = sequence.tile(math.ceil(count / len(sequence)) + 1)
+    starts = [int(rng.integers(len(sequence) - count)) for rng in rngs]
+    return torch.stack([sequence[start : start + count] for start in starts])
 
 
 @cache
-def _sequence() -> np.ndarray:
-    return np.random.default_rng(0).standard_normal(NOISE_VALUES, np.float32)
+def _sequence(device: torch.device) -> Tensor:
+    return torch.from_numpy(np.random.default_rng(0).standard_normal(NOISE_VALUES, np.float32)).to(device)

@@ -4,12 +4,17 @@ Without it, anything hot would be a person and any smooth panel with a clean edg
 trained on the output would find both all over real buildings.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import cv2
 import numpy as np
+import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
+from torch import Tensor
 
+from factory.devices import to_device
 from factory.thermal.filters import Map, blur, mottle, ramp, resize, waves
 
 HEIGHT, LENGTH, HORIZON = 240, 12_000, 115
@@ -17,11 +22,19 @@ WIDEST = 260  # of the things that stand in it
 HOT = 4.0  # the mean heat of a vent, a lamp or a leaky window
 
 
-def street_view(rng: np.random.Generator, shape: tuple[int, ...]) -> list[Map]:
+def street_view(rng: np.random.Generator, shape: tuple[int, ...], device: torch.device) -> Sequence[Tensor]:
     """The heat of what stands in a random stretch, how much that hides, and the marks on its ground."""
     span = min(max(round(shape[1] * HEIGHT / shape[0]), 1), LENGTH // 2)
-    left = rng.integers(LENGTH - WIDEST - span)
-    return [resize(layer[:, left : left + span], shape) for layer in _street()]
+    left = int(rng.integers(LENGTH - WIDEST - span))
+    if device.type == "cpu" or 2 * shape[0] <= HEIGHT:  # torch does not average areas as OpenCV does
+        return [to_device(resize(layer[:, left : left + span], shape), device) for layer in _street()]
+    stretch = _street_on(device)[None, ..., left : left + span]
+    return F.interpolate(stretch, shape, mode="bilinear")[0].unbind()
+
+
+@cache
+def _street_on(device: torch.device) -> Tensor:
+    return torch.from_numpy(np.stack(_street())).to(device)
 
 
 @cache

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from factory.devices import to_device
 from factory.sample import Sample
 from factory.thermal.bodies import Parts, take_apart
 from factory.thermal.filters import resize
@@ -70,7 +71,7 @@ def describe(sample: Sample, device: torch.device) -> Scene:
     from_ground = any(len(body.mask) > NEAR * len(colour) for body in layout.bodies)
 
     def tensor(values: NDArray) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=device)
+        return to_device(np.asarray(values, np.float32), device)
 
     return Scene(
         surfaces=tensor(np.stack([maps[name] for name in SURFACES])),

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils._pytree import tree_map_only
 
+from factory.devices import to_device
 from factory.errors import FactoryError
 from factory.imaging import encode_png
 from factory.storage import Location
@@ -60,7 +61,9 @@ def fit(
     for step in range(first, last):
         rng = np.random.default_rng([seed, 1, step, rank()])
         torch.manual_seed(int(rng.integers(2**63)))
-        batch = tree_map_only(Tensor, lambda tensor: tensor.to(device), method.batch(step, rng))
+        batch = tree_map_only(
+            Tensor, partial(to_device, device=torch.device(device)), method.batch(step, rng)
+        )
         for update in updates:
             for name, value in update(batch, step).items():
                 terms.setdefault(name, []).append(value.detach())
@@ -100,15 +103,8 @@ class _Objective(nn.Module):
         self.module = phase.module
         self.losses = phase.losses
 
-    def forward(self, batch: "_Opaque") -> dict[str, Tensor]:
-        return self.losses(batch.content)
-
-
-@dataclass(frozen=True)
-class _Opaque:
-    """DDP copies dicts on their way to a GPU, which would lose what one phase leaves for the next."""
-
-    content: Any
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        return self.losses(batch)
 
 
 class Update:
@@ -118,6 +114,7 @@ class Update:
         self.base_rates = [group["lr"] for group in phase.optimiser.param_groups]
         self.objective: nn.Module = _Objective(phase)
         if dist.is_initialized() and dist.get_world_size() > 1:
+            # Given `device_ids`, it would copy the batch, and lose what one phase leaves there for the next.
             self.objective = DistributedDataParallel(self.objective)
 
     def __call__(self, batch: Batch, step: int) -> dict[str, Tensor]:
@@ -126,7 +123,7 @@ class Update:
             return {}
         for group, rate in zip(phase.optimiser.param_groups, self.base_rates, strict=True):
             group["lr"] = rate * phase.rate(step)
-        losses = self.objective(_Opaque(batch))
+        losses = self.objective(batch)
         # `inputs` keeps gradients out of the other phases' networks, such as a generator's critic.
         torch.stack(list(losses.values())).sum().backward(inputs=self.weights)
         if phase.clip is not None:

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from factory.devices import in_batches, to_device
 from factory.models.cyclegan import Generator
 from factory.models.munit import ContentEncoder, Decoder
 from factory.models.munit_inference import ContentDecoder, quickest_dtype
@@ -35,10 +36,8 @@ class EdgeMunit(Translator):
 
         @torch.no_grad()
         def paint(styles: Tensor, shrink: int) -> Tensor:
-            filled = F.pad(styles.to(device), (0, 0, 0, -len(styles) % batch))
-            images = torch.cat(
-                [to_gray(decode(group)[..., :height, :width]) for group in filled.split(batch)]
-            )
+            filled = F.pad(to_device(styles, device), (0, 0, 0, -len(styles) % batch))
+            images = in_batches(lambda group: to_gray(decode(group)[..., :height, :width]), filled, batch)
             return images[: len(styles)]
 
         return paint
