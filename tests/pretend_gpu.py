@@ -41,7 +41,7 @@ class PretendGpu(TorchFunctionMode):
     """No result may have more elements than `memory`. `waits` counts the copies that would stall the CPU."""
 
     memory = float("inf")
-    waits = 0
+    waits = refusals = 0
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name, kwargs = function.__name__, dict(kwargs or {})
@@ -72,10 +72,13 @@ class PretendGpu(TorchFunctionMode):
             there, kwargs["device"] = names_gpu(kwargs["device"]), "cpu"
             if name in ("as_tensor", "asarray"):
                 return self._move("to", function(*args, **kwargs), "cuda" if there else "cpu")
+        if there and kwargs.get("generator"):
+            raise RuntimeError("expected a 'cuda' device type for generator")
         result = function(*args, **kwargs)
         if pinned:
             result.untyped_storage().pinned = True
         if there and any(one.numel() > self.memory for one in tensors(result)):
+            self.refusals += 1
             raise torch.OutOfMemoryError("CUDA out of memory")
         for one in tensors(result) if there else ():
             put_there(one)

@@ -61,9 +61,7 @@ def fit(
     for step in range(first, last):
         rng = np.random.default_rng([seed, 1, step, rank()])
         torch.manual_seed(int(rng.integers(2**63)))
-        batch = tree_map_only(
-            Tensor, partial(to_device, device=torch.device(device)), method.batch(step, rng)
-        )
+        batch = batch_on(device, method.batch(step, rng))
         for update in updates:
             for name, value in update(batch, step).items():
                 terms.setdefault(name, []).append(value.detach())
@@ -80,6 +78,11 @@ def fit(
                 History(folder).add(done, means)
             terms, reported = {}, time.monotonic()
     return method.finish(np.random.default_rng([seed, 2])).eval()
+
+
+def batch_on(device: torch.device | str, batch: Batch) -> Batch:
+    """The copies do not wait, so the CPU goes on to make the next batch while a GPU learns from this one."""
+    return tree_map_only(Tensor, partial(to_device, device=torch.device(device)), batch)
 
 
 @torch.no_grad()
