@@ -30,11 +30,10 @@ def do_without_numba() -> None:
     def uncompiled(**options: object) -> Callable:
         return lambda function: function
 
-    stand_in = SimpleNamespace(njit=uncompiled, register_jitable=uncompiled)
-    sys.modules.update({"numba": stand_in, "numba.extending": stand_in})
+    sys.modules["numba"] = SimpleNamespace(njit=uncompiled)
     from factory.metrics import fsim
 
-    sys.modules.update({"numba": None, "numba.extending": None})
+    sys.modules["numba"] = None
     fsim.CpuPhaseCongruency = lambda *size: (
         lambda image: fsim.phase_congruency(torch.from_numpy(image)[None])[0].numpy()
     )
@@ -46,6 +45,7 @@ if not find_spec("numba"):
 # ruff: noqa: E402
 from benchmarks.baseline import HAS_PIQ, Baseline
 from benchmarks.frames import Frame, load_frames
+from factory.engine.start import WORKER_SETTINGS
 from factory.imaging import encode_png
 from factory.labels.model import Category
 from factory.presets import build_method, load_translator
@@ -182,15 +182,16 @@ def add_fast_rate(
 
 
 def fast_speed(options: argparse.Namespace, frames: list[Frame], workers: int) -> Row:
-    processes = multiprocessing.get_context("spawn")
+    os.environ.update(WORKER_SETTINGS | {"OMP_NUM_THREADS": "1"})
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["benchmarks.gpu"])
     shared = options, frames, processes.Barrier(workers), (total := processes.Value("d"))
-    others = [processes.Process(target=add_fast_rate, args=shared, daemon=True) for _ in range(workers - 1)]
-    for other in others:
-        other.start()
-    add_fast_rate(*shared)
-    for other in others:
-        other.join()
-        if other.exitcode:
+    pool = [processes.Process(target=add_fast_rate, args=shared, daemon=True) for _ in range(workers)]
+    for worker in pool:
+        worker.start()
+    for worker in pool:
+        worker.join()
+        if worker.exitcode:
             sys.exit("a worker failed; if the GPU ran out of memory, lower --workers")
     rate = total.value
     return Row(f"fast: {workers} worker(s)", f"{rate:.1f} images/s", str(TARGET_RATE), rate >= TARGET_RATE)

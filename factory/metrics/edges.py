@@ -6,18 +6,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from factory.devices import to_device
+
 BINOMIAL = np.array([1, 4, 6, 4, 1], np.float32) / 16
 LAPLACIAN = np.array([[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]], np.float32)
+_BOTH = cv2.filter2D(np.pad(np.outer(BINOMIAL, BINOMIAL), 1), -1, LAPLACIAN, borderType=cv2.BORDER_CONSTANT)
 
 
-def laplacian_of_gaussian(images: Tensor) -> Tensor:
+def laplacian_of_gaussian(images: Tensor, both_signs: bool = False) -> Tensor:
     """A 5x5 Gaussian, then the eight-neighbour Laplacian, clipped to 0..255, on ... x H x W gray images.
 
     The result is float32. Borders are mirrored, so that a bright frame does not gain an outline.
     """
     planes = images.reshape(-1, *images.shape[-2:])
     edges = _with_opencv(planes) if images.is_cpu else _with_torch(planes)
-    return edges.clamp_(0, 255).view(images.shape)
+    return (edges.abs_() if both_signs else edges).clamp_(0, 255).view(images.shape)
 
 
 def _with_opencv(planes: Tensor) -> Tensor:
@@ -29,9 +32,6 @@ def _with_opencv(planes: Tensor) -> Tensor:
 
 
 def _with_torch(planes: Tensor) -> Tensor:
-    # Double precision keeps cuDNN from rounding to TF32.
-    result = planes[:, None].double()
-    for kernel in (np.outer(BINOMIAL, BINOMIAL), LAPLACIAN):
-        padded = F.pad(result, [len(kernel) // 2] * 4, mode="reflect")
-        result = F.conv2d(padded, result.new_tensor(kernel)[None, None])
-    return result.float()
+    """Both filters as one. Its weights and whole gray levels fit TF32, so a GPU rounds nothing."""
+    weight = to_device(_BOTH, planes.device).expand(len(planes), 1, -1, -1)
+    return F.conv2d(F.pad(planes.float(), [len(_BOTH) // 2] * 4, mode="reflect"), weight, groups=len(planes))

@@ -32,7 +32,8 @@ def fsim(source: Tensor, candidates: Tensor) -> Tensor:
         features = _one_by_one([source, *candidates])
         reference = next(features)
         return torch.stack([_score(reference, other) for other in features])
-    return _score(_batched(source[None]), _batched(candidates))
+    phase, gradient = _batched(torch.cat([source[None], candidates]))
+    return _score(_Features(phase[0], gradient[0]), _Features(phase[1:], gradient[1:]))
 
 
 def _score(a: _Features, b: _Features) -> Tensor:
@@ -71,4 +72,4 @@ def _batched(images: Tensor) -> _Features:
 
 def _scharr(padded: Tensor) -> Tensor:
     slope = padded[..., 2:] - padded[..., :-2]
-    return (3 * (slope[:, 2:] + slope[:, :-2]) + 10 * slope[:, 1:-1]) / 16
+    return torch.lerp((slope[:, 2:] + slope[:, :-2]).div_(2), slope[:, 1:-1], 10 / 16)

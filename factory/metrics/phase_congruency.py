@@ -1,16 +1,11 @@
-"""Phase congruency (Kovesi, 1999): near 1 where all scales agree on an edge or line, whatever its contrast.
-
-The formula is written once, in arithmetic that holds for tensors and for Numba's scalars alike.
-"""
+"""Phase congruency (Kovesi, 1999): near 1 where all scales agree on an edge, whatever its contrast."""
 
 from functools import lru_cache
-from typing import Any
 
 import cv2
 import numba
 import numpy as np
 import torch
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -20,38 +15,23 @@ Plane = NDArray[np.float32]
 
 SCALES = len(WAVELENGTHS)
 # Python floats would make Numba compute in double precision.
-ROOT, TINY = np.float32(0.5), np.float32(1e-12)
+TINY = np.float32(1e-12)
 FLAT_AMPLITUDE = np.float32(1e-4)  # below this, responses are the FFT's rounding noise
 
 # A bank takes 64 bytes a pixel, and a source may hold images of any number of sizes.
 _cached_bank = lru_cache(maxsize=8)(filter_bank)
 
 
-@register_jitable(fastmath=True, error_model="numpy", forceinline=True)
-def _energy_and_amplitude(even: Any, odd: Any) -> tuple[Any, Any]:
-    """From one orientation's response at each scale: how well their phases align, and their summed size."""
-    total_even = even[0] + even[1] + even[2] + even[3]
-    total_odd = odd[0] + odd[1] + odd[2] + odd[3]
-    energy = power = total_even * total_even + total_odd * total_odd
-    amplitude = power - power
-    for scale in range(SCALES):
-        energy = energy - abs(even[scale] * total_odd - odd[scale] * total_even)
-        amplitude = amplitude + (even[scale] * even[scale] + odd[scale] * odd[scale]) ** ROOT
-    return energy / (power**ROOT + TINY), amplitude
-
-
 def phase_congruency(images: Tensor) -> Tensor:
-    """Of N x H x W float images at once, which suits a GPU."""
-    bank = _cached_bank(*images.shape[1:], images.device)
-    spectra = torch.fft.fft2(images)
-    energy, amplitude = torch.zeros_like(images), torch.full_like(images, float(FLAT_AMPLITUDE))
-    for filters, noise_gain in zip(*bank, strict=True):
-        responses = torch.fft.ifft2(spectra * filters[:, None])
-        oriented_energy, oriented_amplitude = _energy_and_amplitude(responses.real, responses.imag)
-        noise = responses[0].abs().flatten(1).median(1).values * noise_gain
-        energy += (oriented_energy - noise[:, None, None]).relu()
-        amplitude += oriented_amplitude
-    return energy / amplitude
+    """Of N x H x W float images at once, in few passes over memory, which suits a GPU."""
+    filters, noise_gains = _cached_bank(*images.shape[1:], images.device)
+    spectra = torch.fft.fft2(images, norm="forward")[:, None, None]
+    responses = torch.fft.ifft2(spectra * filters, norm="forward")  # images x orientations x scales x H x W
+    amplitudes, total = responses.abs(), responses.sum(2)
+    noise = amplitudes[:, :, 0].flatten(2).median(2).values * noise_gains
+    askew = torch.linalg.vector_norm(responses.mul_(total.sgn().conj()[:, :, None]).imag, 1, 2)
+    energy = total.abs().sub_(askew).sub_(noise[..., None, None]).relu_()
+    return energy.sum(1) / amplitudes.sum((1, 2)).add_(float(FLAT_AMPLITUDE))
 
 
 class CpuPhaseCongruency:
@@ -93,11 +73,18 @@ def _filter(spectrum: Plane, gains: Plane, out: Plane) -> None:
 
 @_kernel
 def _measure(responses: Plane, energy: Plane, finest_power: Plane, total_amplitude: Plane) -> None:
+    """From one orientation's response at each scale: how well their phases align, and their summed size."""
     a, b, c, d = responses[0], responses[1], responses[2], responses[3]
     for i in range(len(energy)):
         even = a[2 * i], b[2 * i], c[2 * i], d[2 * i]
         odd = a[2 * i + 1], b[2 * i + 1], c[2 * i + 1], d[2 * i + 1]
-        energy[i], amplitude = _energy_and_amplitude(even, odd)
+        total_even, total_odd = even[0] + even[1] + even[2] + even[3], odd[0] + odd[1] + odd[2] + odd[3]
+        aligned = power = total_even * total_even + total_odd * total_odd
+        amplitude = np.float32(0)
+        for scale in range(SCALES):
+            aligned -= abs(even[scale] * total_odd - odd[scale] * total_even)
+            amplitude += np.sqrt(even[scale] * even[scale] + odd[scale] * odd[scale])
+        energy[i] = aligned / (np.sqrt(power) + TINY)
         finest_power[i] = even[0] * even[0] + odd[0] * odd[0]
         total_amplitude[i] += amplitude
 

@@ -61,7 +61,7 @@ def _similarity(source: Tensor, candidates: Tensor, method: str) -> NDArray[np.f
     def view(images: Tensor) -> Tensor:
         if method == "varied":
             # The published filter keeps one sign, so an edge that heat inverts would count as lost.
-            return laplacian_of_gaussian(images).add_(laplacian_of_gaussian(255 - images))
+            return laplacian_of_gaussian(images, both_signs=True)
         return laplacian_of_gaussian(images) if method.startswith("log_") else images
 
     measure = ssim if method.endswith("ssim") else fsim

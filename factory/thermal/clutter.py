@@ -4,7 +4,6 @@ Without it, anything hot would be a person and any smooth panel with a clean edg
 trained on the output would find both all over real buildings.
 """
 
-from collections.abc import Sequence
 from functools import cache
 
 import cv2
@@ -22,14 +21,15 @@ WIDEST = 260  # of the things that stand in it
 HOT = 4.0  # the mean heat of a vent, a lamp or a leaky window
 
 
-def street_view(rng: np.random.Generator, shape: tuple[int, ...], device: torch.device) -> Sequence[Tensor]:
-    """The heat of what stands in a random stretch, how much that hides, and the marks on its ground."""
+def street_views(rngs: list[np.random.Generator], shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """The heat of what stands in a random stretch each, how much that hides, and the marks on its ground."""
     span = min(max(round(shape[1] * HEIGHT / shape[0]), 1), LENGTH // 2)
-    left = int(rng.integers(LENGTH - WIDEST - span))
+    lefts = [int(rng.integers(LENGTH - WIDEST - span)) for rng in rngs]
     if device.type == "cpu" or 2 * shape[0] <= HEIGHT:  # torch does not average areas as OpenCV does
-        return [to_device(resize(layer[:, left : left + span], shape), device) for layer in _street()]
-    stretch = _street_on(device)[None, ..., left : left + span]
-    return F.interpolate(stretch, shape, mode="bilinear")[0].unbind()
+        views = [[resize(layer[:, left : left + span], shape) for left in lefts] for layer in _street()]
+        return to_device(np.array(views), device)
+    stretches = torch.stack([_street_on(device)[..., left : left + span] for left in lefts], 1)
+    return stretches if stretches.shape[2:] == shape else F.interpolate(stretches, shape, mode="bilinear")
 
 
 @cache

@@ -1,15 +1,16 @@
 """The temperatures of a scene, for a batch of styles."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from factory.devices import to_device
+from factory.devices import all_to_device
 from factory.settings.fast import FastSettings
-from factory.thermal.clutter import street_view
+from factory.thermal.bodies import Parts
+from factory.thermal.clutter import street_views
+from factory.thermal.filters import Map
 from factory.thermal.materials import Material
 from factory.thermal.prior import BOLDNESS, LIVING
 from factory.thermal.scene import Scene
@@ -42,15 +43,11 @@ def temperatures(
 def _with_clutter(
     field: Tensor, scene: Scene, frame: dict[str, Tensor], rngs: list[np.random.Generator], share: float
 ) -> Tensor:
-    cluttered = []
-    for image, wall_heat, mark_heat, rng in zip(
-        field, frame["walls"].exp(), frame["marks"].exp(), rngs, strict=True
-    ):
-        walls, cover, marks = street_view(rng, image.shape, image.device)
-        change = torch.addcmul(walls * wall_heat, marks * scene.ground, mark_heat)
-        change = torch.addcmul(change, cover, image, value=-CLUTTER_OPACITY)
-        cluttered.append(torch.addcmul(image, change, scene.vacant if rng.random() < share else scene.unseen))
-    return torch.stack(cluttered)
+    walls, cover, marks = street_views(rngs, field.shape[1:], field.device)
+    change = torch.addcmul(walls * frame["walls"].exp(), marks * scene.ground, frame["marks"].exp())
+    change = torch.addcmul(change, cover, field, value=-CLUTTER_OPACITY)
+    places = torch.stack([scene.vacant if rng.random() < share else scene.unseen for rng in rngs])
+    return torch.addcmul(field, change, places)
 
 
 def _body_heat(scene: Scene, rngs: list[np.random.Generator], settings: FastSettings) -> Tensor:
@@ -58,18 +55,30 @@ def _body_heat(scene: Scene, rngs: list[np.random.Generator], settings: FastSett
     # On a CPU, NumPy is the quicker at such small arrays.
     device = scene.exposed.device
     arrays: Any = np if device.type == "cpu" else torch
-    put: Any = np.asarray if arrays is np else partial(to_device, device=device)
     heat = arrays.zeros((2, len(rngs), *scene.exposed.shape), dtype=arrays.float32, device=str(device))
     for body in scene.bodies:
-        draws = np.stack([rng.standard_normal(body.prior.shape[:2], np.float32) for rng in rngs])
-        weights = body.prior[..., 0] + body.prior[..., 1] * draws
-        if body.material is Material.VEHICLE:
-            weights[:, 1:] *= np.array([rng.uniform(*BOLDNESS) for rng in rngs], np.float32)[:, None, None]
-        own = arrays.tensordot(put(weights.transpose(2, 0, 1)), put(body.maps), 1)
-        living = body.material in LIVING
-        power = [settings.body_heat if living else rng.random() < settings.running_share for rng in rngs]
-        own[1] = arrays.exp(own[1].clip(max=HOTTEST)) * put(np.array(power, np.float32)[:, None, None])
+        given: Any = (
+            *_draw(body, rngs, settings),
+            body.maps.reshape(len(body.maps), -1),
+            1 - body.cover,
+            body.inside,
+        )
+        weights, power, maps, showing, inside = given if arrays is np else all_to_device(given, device)
         behind = heat[..., *body.window]
-        behind *= put(1 - body.cover)
-        behind += own * put(body.inside)
+        own = (weights @ maps).reshape(behind.shape)
+        powered = own[1]
+        arrays.multiply(arrays.exp(powered.clip(max=HOTTEST)), power, out=powered)
+        behind *= showing
+        behind += own * inside
     return torch.as_tensor(heat)
+
+
+def _draw(body: Parts, rngs: list[np.random.Generator], settings: FastSettings) -> tuple[Map, Map]:
+    """The weights of its maps, in a row for each kind of heat and style, and each style's power."""
+    draws = np.array([rng.standard_normal(body.prior.shape[:2], np.float32) for rng in rngs])
+    weights = body.prior[..., 0] + body.prior[..., 1] * draws
+    if body.material is Material.VEHICLE:
+        weights[:, 1:] *= np.array([rng.uniform(*BOLDNESS) for rng in rngs], np.float32)[:, None, None]
+    living = body.material in LIVING
+    power = [settings.body_heat if living else rng.random() < settings.running_share for rng in rngs]
+    return weights.transpose(2, 0, 1).reshape(-1, len(body.maps)), np.array(power, np.float32)[:, None, None]

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from factory.devices import to_device
+from factory.devices import stack_on
 from factory.sample import Sample
 from factory.thermal.bodies import Parts, take_apart
 from factory.thermal.filters import resize
@@ -70,15 +70,13 @@ def describe(sample: Sample, device: torch.device) -> Scene:
     unseen = vacant * maps["dark"]
     from_ground = any(len(body.mask) > NEAR * len(colour) for body in layout.bodies)
 
-    def tensor(values: NDArray) -> Tensor:
-        return to_device(np.asarray(values, np.float32), device)
-
-    return Scene(
-        surfaces=tensor(np.stack([maps[name] for name in SURFACES])),
-        edges=tensor(maps["forms"] + maps["detail"]),
-        ground=tensor(maps["ground"]),
-        exposed=tensor(exposed),
-        vacant=tensor(vacant if from_ground else unseen),
-        unseen=tensor(unseen),
-        bodies=bodies,
+    stack = stack_on(device, [maps[name] for name in SURFACES])
+    others = (
+        maps["forms"] + maps["detail"],
+        maps["ground"],
+        exposed,
+        vacant if from_ground else unseen,
+        unseen,
     )
+    edges, ground, shown, free, dark = stack_on(device, others)
+    return Scene(stack, edges, ground, shown, free, dark, bodies)
