@@ -4,7 +4,7 @@ In every input here, a category id may also be BACKGROUND or VOID: a region that
 """
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -35,6 +35,18 @@ def from_blobs(semantic: NDArray[np.uint16]) -> Labels:
             ids[region] = blobs[region] + len(segments)
             segments += [Segment(len(segments) + blob, category_id) for blob in range(1, count)]
     return Labels(semantic, _objects(ids, segments), Panoptic(ids, tuple(segments)))
+
+
+def blobs_of(pixels: NDArray[np.bool_]) -> Iterator[Mask]:
+    """Labelling is slow, so it skips the empty margins: in pairs of pixels, which keeps the blobs' order."""
+    x, y, across, down = cv2.boundingRect(pixels.view(np.uint8))
+    if not across:
+        return
+    rows, columns = slice(y - y % 2, y + down), slice(x - x % 2, x + across)
+    _, blobs, stats, _ = cv2.connectedComponentsWithStats(pixels[rows, columns].view(np.uint8))
+    for blob, (left, top, width, height, _) in enumerate(stats[1:].tolist(), 1):
+        inside = blobs[top : top + height, left : left + width] == blob
+        yield Mask(columns.start + left, rows.start + top, inside)
 
 
 def from_segments(ids: IdMap, segments: Iterable[Segment], things: Container[int]) -> Labels:

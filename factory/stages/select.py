@@ -11,7 +11,9 @@ from torch import Tensor
 from factory.devices import in_batches, to_device
 from factory.errors import Reject
 from factory.imaging import to_gray
-from factory.labels.model import BACKGROUND, VOID, Labels, Mask
+from factory.labels.derive import NO_CLASS, blobs_of
+from factory.labels.idmaps import present_ids
+from factory.labels.model import Labels, Mask
 from factory.metrics.edges import laplacian_of_gaussian
 from factory.metrics.fsim import fsim, shrink_factor
 from factory.metrics.ssim import ssim
@@ -82,7 +84,7 @@ def _varied(
     Among those the order of drawing decides. The best score would reward copying the source, and the
     greatest distance the translator's least likely styles.
     """
-    moments = np.array([np.ravel(cv2.meanStdDev(image)) for image in candidates])
+    moments = np.reshape([cv2.meanStdDev(image) for image in candidates], (-1, 2))
     mean, spread = moments[:, :1], np.maximum(moments[:, 1:], 1e-3)
     lost = scores < np.median(scores[usable]) - STRUCTURE_MARGIN
     hidden = np.zeros(len(candidates), int)
@@ -108,19 +110,9 @@ def _regions(labels: Labels) -> Iterator[Mask]:
         left, top, width, height = map(int, instance.bbox)
         yield instance.mask or Mask(left, top, np.ones((height, width), bool))
     if labels.semantic is not None and not labels.objects:
-        labelled = (labels.semantic != BACKGROUND) & (labels.semantic != VOID)
-        for category in np.unique(labels.semantic[labelled]):
-            yield from _blobs((labels.semantic == category).view(np.uint8))
-
-
-def _blobs(pixels: NDArray[np.uint8]) -> Iterator[Mask]:
-    """Labelling is slow, so it skips the empty margins: in pairs of pixels, which keeps the blobs' order."""
-    x, y, across, down = cv2.boundingRect(pixels)
-    rows, columns = slice(y - y % 2, y + down), slice(x - x % 2, x + across)
-    _, blobs, stats, _ = cv2.connectedComponentsWithStats(pixels[rows, columns])
-    for blob, (left, top, width, height, _) in enumerate(stats[1:], 1):
-        inside = blobs[top : top + height, left : left + width] == blob
-        yield Mask(columns.start + left, rows.start + top, inside)
+        for category in present_ids(labels.semantic):
+            if category not in NO_CLASS:
+                yield from blobs_of(labels.semantic == category)
 
 
 def _contrast(candidates: NDArray[np.uint8], region: Mask, shrink: int) -> NDArray[np.float64]:
@@ -128,14 +120,15 @@ def _contrast(candidates: NDArray[np.uint8], region: Mask, shrink: int) -> NDArr
     border = 3
     top, left = region.top // shrink, region.left // shrink
     above, before = min(border, top), min(border, left)
-    padded = np.pad(region.pixels[::shrink, ::shrink], ((above, border), (before, border)))
-    patches = candidates[:, top - above :, left - before :][:, : padded.shape[0], : padded.shape[1]]
-    inside = padded[: patches.shape[1], : patches.shape[2]].astype(np.uint8)
+    shape = region.pixels[::shrink, ::shrink]
+    patches = candidates[
+        :, top - above : top + len(shape) + border, left - before : left + shape.shape[1] + border
+    ]
+    inside = np.zeros(patches.shape[1:], bool)
+    place = inside[above:, before:][: len(shape), : shape.shape[1]]
+    place[:] = shape[: len(place), : place.shape[1]]
     if inside.all() or not inside.any():
         return np.full(len(candidates), np.inf)
-    outside = 1 - inside
-    contrasts = []
-    for patch in patches:
-        mean, deviation = np.ravel(cv2.meanStdDev(patch, mask=inside))
-        contrasts.append(np.hypot(mean - cv2.mean(patch, outside)[0], deviation))
-    return np.array(contrasts)
+    levels, within = patches.reshape(len(patches), -1), inside.ravel()
+    gaps = levels.compress(within, 1) - levels.compress(~within, 1).mean(1, np.float32, keepdims=True)
+    return np.sqrt(np.vecdot(gaps, gaps) / gaps.shape[1])

@@ -1,13 +1,13 @@
 """Where each material is, from whichever kind of labels an image has."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from factory.labels.derive import blobs_of
 from factory.labels.model import BACKGROUND, Instance
 from factory.sample import Sample
 from factory.thermal.filters import Map, Window, blur, ramp, resize
@@ -56,7 +56,10 @@ def lay_out(sample: Sample, colour: NDArray[np.uint8]) -> Layout:
     for material in BODIES:
         alike = [item for item in objects if materials.get(item.category_id) is material]
         if material in regions and not any(item.mask for item in alike):
-            bodies += _blobs(material, regions[material])
+            cover = regions[material]
+            bodies += [
+                Body(material, blob.window, cover[blob.window] * blob.pixels) for blob in blobs_of(cover > 0)
+            ]
         else:
             bodies += [_body(material, item, _window(item, scale, shape), colour) for item in alike]
 
@@ -87,13 +90,6 @@ def _regions(
 
 def _share(pixels: NDArray[np.bool_], shape: tuple[int, ...]) -> Map:
     return ramp(resize(pixels.view(np.uint8) * np.uint8(255), shape), 0, 255)
-
-
-def _blobs(material: Material, cover: Map) -> Iterator[Body]:
-    _, ids, boxes, _ = cv2.connectedComponentsWithStats((cover > 0).view(np.uint8))
-    for index, (left, top, width, height, _) in enumerate(boxes[1:].tolist(), 1):
-        window = slice(top, top + height), slice(left, left + width)
-        yield Body(material, window, cover[window] * (ids[window] == index))
 
 
 def _window(item: Instance, scale: tuple[float, float], shape: tuple[int, ...]) -> Window:
