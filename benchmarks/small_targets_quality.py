@@ -20,7 +20,7 @@ from factory.inputs import open_source
 from factory.labels.model import Labels
 from factory.sample import Sample
 from factory.settings.data import ClassSettings
-from factory.settings.detector import DetectorSettings
+from factory.settings.detector import MSHNET_EPOCHS, DetectorSettings
 from factory.settings.small_targets import ImplantSettings, SmallTargetsSource
 from factory.small_targets.presets import ImplantMethod
 from factory.threads import use_threads
@@ -48,6 +48,10 @@ def wide(frames: Sequence[Sample]) -> Iterator[Run]:
     yield "with more context", 0, implanted(frames, 16), keys
 
 
+def published(frames: Sequence[Sample]) -> Iterator[Run]:
+    yield "MSHNet", 0, frames, {"preset": "mshnet", "steps": MSHNET_EPOCHS * len(frames) // 4}
+
+
 def implants(frames: Sequence[Sample]) -> Iterator[Run]:
     yield "implants alone", 0, implanted(unlabelled(frames), 4), {}
 
@@ -69,13 +73,15 @@ def ablation(frames: Sequence[Sample]) -> Iterator[Run]:
             yield f"{loss}, {heads} heads", seed, frames, {"steps": 400, "loss": loss, "heads": heads}
 
 
-STUDIES = {study.__name__: study for study in (best, wide, implants, few, ablation)}
+STUDIES = {study.__name__: study for study in (best, wide, published, implants, few, ablation)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=STUDIES)
     parser.add_argument("--validate", action="store_true")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--steps", type=int, help="instead of the study's own")
     arguments = parser.parse_args()
     use_threads(1)
     source = open_source(SmallTargetsSource(path=f"{os.environ['FACTORY_TEST_DATA']}/sirst"), ClassSettings())
@@ -89,8 +95,10 @@ def main() -> None:
     table: dict[str, list[tuple[float, ...]]] = {}
     for name, seed, frames, keys in STUDIES[arguments.study](training):
         settings = replace(DetectorSettings(preset="spotter", score_size=256), **keys)
+        settings = replace(settings, steps=arguments.steps or settings.steps)
         start = time.process_time()
-        detector = fit(partial(detector_method, settings, source.categories, frames), seed=seed)
+        method = partial(detector_method, settings, source.categories, frames)
+        detector = fit(method, seed=seed, device=arguments.device)
         seconds = time.process_time() - start
         scores = score(detector, held_out, source.categories)
         print(f"{name}, seed {seed}, {seconds:.0f} s of one core: {scores}", flush=True)

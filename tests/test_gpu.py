@@ -105,7 +105,7 @@ def test_every_translator_fits_resumes_and_runs_on_a_gpu(gpu, untrained_backbone
     if "radar" in settings.reads:
         source = test_radar.samples(tmp_path, [test_radar.with_echoes(test_radar.sweep(0), test_radar.BOAT)])
     else:
-        source = [Sample(str(seed), test_detectors.scene(seed).image) for seed in range(2)]
+        source = [Sample(str(n), test_detectors.scene(n).image, facts={"target_id": 1}) for n in range(2)]
     if settings.learns_from == "nothing":
         translator = load_translator(settings, device="cuda")
     else:

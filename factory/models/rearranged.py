@@ -54,7 +54,10 @@ def packed(tensor: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def mirror(features: Tensor, margin: int) -> Tensor:
-    return F.pad(features, [margin] * 4, mode="reflect")
+    if features.is_cpu:
+        return F.pad(features, [margin] * 4, mode="reflect")
+    # CUDA's padding would put the channels first, and the next convolution would put them last again.
+    return F.pad(features.permute(0, 2, 3, 1), [0, 0, *[margin] * 4], mode="reflect").permute(0, 3, 1, 2)
 
 
 def _mirrored_sources(side: int, device: torch.device) -> Tensor:
