@@ -14,8 +14,9 @@ import cv2
 import numpy as np
 
 from factory.inputs import open_source
+from factory.labels.derive import blobs_of
 from factory.metrics.spectrum import mean_spectrum, spectrum_distance
-from factory.radar.frame import Frame, blobs
+from factory.radar.frame import Frame
 from factory.radar.restorers import OpenCvRestorer, SeaRestorer
 from factory.radar.training import SeaMethod
 from factory.settings.data import ClassSettings
@@ -152,9 +153,8 @@ def score(sea, frames):
     smooth = SeaRestorer(SeaSettings(smooth=True))
     smooth.load_state_dict(sea.state_dict())
     opencv = {name: OpenCvRestorer(OpenCvSettings(preset=name)) for name in ("telea", "navier_stokes")}
-    print(
-        f" sea: {np.mean([len(blobs(sea.find(frame).noise)) for frame in frames]):.0f} boxes in a bare frame"
-    )
+    boxes = sum(1 for frame in frames for _ in blobs_of(sea.find(frame).noise))
+    print(f" sea: {boxes / len(frames):.0f} boxes in a bare frame")
     detection(sea, frames, 4 * rounds)
     print(" sea, implants blurred by 1 pixel")
     detection(sea, frames, rounds, blur=1.0)

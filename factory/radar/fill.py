@@ -12,8 +12,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from factory.labels.derive import blobs_of
 from factory.radar.clutter import Clutter, nearby_clutter
-from factory.radar.frame import Flags, Floats, Frame, blobs
+from factory.radar.frame import Flags, Floats, Frame
 from factory.radar.previous import carried_over
 from factory.radar.rules import LEAST_REGION, by_contrast
 
@@ -39,7 +40,8 @@ def fill_with_sea(frame: Frame, holes: Flags, predict: Predictor, rng: np.random
         for each in (clutter.standardise(frame.echo) * clean, clean, clutter.spread)
     )
     by_size = defaultdict(list)
-    for (rows, columns), pixels in blobs(np.roll(holes, -seam, axis=0)):
+    for blob in blobs_of(np.roll(holes, -seam, axis=0)):
+        (rows, columns), pixels = blob.window, blob.pixels
         size = tuple(-(-(side + 2 * CONTEXT) // SIZE_STEP) * SIZE_STEP for side in pixels.shape)
         inset = (np.array(size) - pixels.shape) // 2
         by_size[size].append(

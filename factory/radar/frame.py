@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from factory.labels.derive import blobs_of
 from factory.sample import Sample
 
 Flags = NDArray[np.bool_]
@@ -68,15 +69,6 @@ class Frame:
     def each_blob(self, flags: Flags) -> Iterator[Spots]:
         """The pixels of each connected region, which may run on past the last pulse."""
         seam = self.seam(flags)
-        for (rows, columns), pixels in blobs(np.roll(flags, -seam, axis=0)):
-            down, right = np.nonzero(pixels)
-            yield (down + rows.start + seam) % len(flags), right + columns.start
-
-
-def blobs(flags: Flags) -> list[tuple[tuple[slice, slice], Flags]]:
-    """Each 8-connected region, as its bounding window and its pixels in there."""
-    _, ids, boxes, _ = cv2.connectedComponentsWithStats(flags.view(np.uint8))
-    windows = [
-        np.s_[top : top + height, left : left + width] for left, top, width, height, _ in boxes[1:].tolist()
-    ]
-    return [(window, ids[window] == number) for number, window in enumerate(windows, 1)]
+        for blob in blobs_of(np.roll(flags, -seam, axis=0)):
+            down, right = np.nonzero(blob.pixels)
+            yield (down + blob.top + seam) % len(flags), right + blob.left

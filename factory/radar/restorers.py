@@ -10,10 +10,11 @@ import torch
 from scipy.special import expit
 from torch import Tensor, nn
 
-from factory.labels.model import BACKGROUND, VOID, Instance, Labels, Mask
+from factory.labels.derive import blobs_of
+from factory.labels.model import BACKGROUND, VOID, Instance, Labels
 from factory.models import partial_unet, small_unet
 from factory.radar.fill import fill_with_sea
-from factory.radar.frame import CATEGORY_IDS, CONFIDENCE, Flags, Floats, Frame, Noise, blobs
+from factory.radar.frame import CATEGORY_IDS, CONFIDENCE, Flags, Floats, Frame, Noise
 from factory.radar.rules import Found, by_contrast, by_thresholds
 from factory.radar.site import SiteMap
 from factory.sample import Sample
@@ -66,9 +67,8 @@ class Restorer(Maker):
 
 def _objects(flags: Flags, category: int, logits: Floats | None) -> Iterator[Instance]:
     """One that straddles the first pulse is listed as two, since a box cannot wrap."""
-    for (rows, columns), pixels in blobs(flags):
-        mask = Mask(columns.start, rows.start, pixels)
-        facts = {} if logits is None else {CONFIDENCE: float(expit(logits[rows, columns][pixels].max()))}
+    for mask in blobs_of(flags):
+        facts = {} if logits is None else {CONFIDENCE: float(expit(logits[mask.window][mask.pixels].max()))}
         yield Instance(category, mask.bbox, mask.area, mask=mask, facts=facts)
 
 
