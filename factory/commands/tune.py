@@ -53,7 +53,8 @@ def tune(recipe: str, overrides: Sequence[str], console: Console, dry_run: bool 
         ranges = {key: [bounds.low, bounds.high] for key, bounds in space.items()}
         text = f"Would make {wanted} trials, judged by the {objective}, of\n"
         plan = {"status": "planned", "objective": objective, "space": ranges, "cases": settings.tune.cases}
-        return Result(plan, text + columns((ranges or settings.tune.cases).items()))
+        spans = {key: f"{low:.4g} to {high:.4g}" for key, (low, high) in ranges.items()}
+        return Result(plan, text + columns((spans or settings.tune.cases).items()))
 
     frames, fingerprints = training_frames(settings, source, target)
     trial = Trial(
