@@ -177,7 +177,8 @@ def torchmetrics(source: Path, output: Path, count: int) -> None:
     import torch
     import transformers
     from PIL import Image
-    from torchmetrics.image import FrechetInceptionDistance, KernelInceptionDistance
+    from torchmetrics.image.fid import FrechetInceptionDistance
+    from torchmetrics.image.kid import KernelInceptionDistance
 
     name = "facebook/dinov2-small"
     prepare = transformers.AutoImageProcessor.from_pretrained(name)
