@@ -117,7 +117,7 @@ def gray(bench: Bench) -> Iterator[Row]:
 
 def mesh(bench: Bench) -> Iterator[Row]:
     source = drawn.city(bench.folder / "city.obj")
-    for views in bench.sizes(20, 300):
+    for views in bench.sizes(20, 200):
         ours = bench.recipe("run", "mesh_to_infrared", source, f"source.views={views}")
         yield bench.beside(f"`run mesh_to_infrared`, {views} views", ours, source, views, "published_mesh")
 
@@ -141,7 +141,7 @@ def radar(bench: Bench) -> Iterator[Row]:
 
 def small_targets(bench: Bench) -> Iterator[Row]:
     """Implants have no peer, so the race is to a detector, at equal steps."""
-    for count, steps in bench.sizes((40, 100), (400, 500)):
+    for count, steps in bench.sizes((40, 100), (400, 300)):
         source = drawn.infrared_frames(bench.new(), count)
         making = bench.recipe("run", "small_targets", source)
         keys = f"detector.steps={steps}", "evaluation.seeds=1", "evaluation.control=false"
@@ -159,7 +159,7 @@ def small_targets(bench: Bench) -> Iterator[Row]:
 def fits(bench: Bench) -> Iterator[Row]:
     """At equal steps, though the published method needs thousands of times as many as `fast`."""
     source = bench.streets(100)
-    for steps, trials in bench.sizes((20, 2), (200, 6)):
+    for steps, trials in bench.sizes((20, 2), (200, 4)):
         ours = bench.recipe("train", "rgb_to_thermal", source, bench.target, f"translator.steps={steps}")
         baseline, peer = bench.peer("munit_training", source, steps)
         yield gain_row(f"`train`, {steps} steps", ours, baseline, 2, peer)
