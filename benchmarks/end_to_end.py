@@ -16,6 +16,7 @@ from benchmarks import drawn
 from benchmarks.commands import timed
 from benchmarks.sources import streets
 from benchmarks.timing import Row, duration, gain_row
+from factory.storage import locate
 
 Size = TypeVar("Size")
 GRAY = "translator.preset=gray"
@@ -83,7 +84,7 @@ class Bench:
         seconds = time.perf_counter() - start
         if done.returncode:
             raise SystemExit(done.stderr)
-        shutil.rmtree(output)
+        locate(output).delete()
         rest = float(done.stdout.split()[-1])
         return seconds + rest, PEERS.get(program, library) + " ≈" * bool(rest)
 

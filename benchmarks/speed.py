@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmarks import end_to_end, main_path
 from benchmarks.timing import Row, duration, print_table
+from factory.storage import locate
 
 # The main path is last, as its one thread would be inherited by the programs of the others.
 PARTS = end_to_end.PARTS | {"main_path": lambda bench: main_path.rows(bench.like, bench.small_only)}
@@ -41,6 +42,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="factory-bench-") as folder:
         bench = end_to_end.Bench(Path(folder), options.peers, options.images, options.small)
         print_table(rows(options.only, bench, failed))
+        locate(folder).delete()  # quicker than its own clean-up
     if failed:
         raise SystemExit(f"failed: {', '.join(failed)}")
 
