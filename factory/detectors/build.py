@@ -19,6 +19,7 @@ DETECTORS: dict[str, Callable[[ResolvedSettings, Sequence[Category]], Detector]]
     "panoptic_small": PanopticDetector,
     "resnet50": PanopticDetector,
     "spotter": SmallTargetDetector,
+    "deep_spotter": SmallTargetDetector,
     "mshnet": SmallTargetDetector,
 }
 
