@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
@@ -18,6 +19,7 @@ from factory.output.publish import Publisher
 from factory.release.manifest import open_release
 from factory.scenes import write_scenes
 from factory.storage import Claim, locate
+from factory.units.plan import identify
 from tests.releases import latest, manifest, pixels, rows, snapshot
 
 GRAY = "translator.preset=gray"
@@ -141,6 +143,14 @@ def test_val_fraction_keeps_an_images_variants_together(run):
     )
     assert len(train) + len(val) == 24
     assert len(val) and len(train) and not set(train.to_pylist()) & set(val.to_pylist())
+
+
+def test_val_fraction_keeps_a_videos_neighbouring_frames_together():
+    names = [f"drive.MP4/{frame:06}" for frame in range(0, 20_000, 100)]
+    items = identify(pa.table({"source_id": names, "split": ["train"] * len(names)}), "source", 0.5)
+    splits = items["release_split"].to_pylist()
+    assert {len(set(splits[start : start + 10])) for start in range(0, len(names), 10)} == {1}
+    assert set(splits) == {"train", "val"}
 
 
 def test_verify_names_each_damaged_file(run, factory):

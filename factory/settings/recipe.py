@@ -29,7 +29,7 @@ class OutputSettings:
     image_files: bool | None = key(None, "Write COCO's loose image files; by default up to 100,000 rows.")
     val_fraction: float = key(
         0.0,
-        "The share of an unsplit source that becomes `val`, all variants of an image together.",
+        "The share of an unsplit source that becomes `val`, by whole images or 1,000 video frames.",
         ge=0,
         lt=1,
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from factory.errors import InputError
 from factory.release.tables import Packed
-from factory.sources.listing import FRAME, VARIANT
+from factory.sources.listing import FRAME, VARIANT, VIDEO_SUFFIXES
 from factory.storage import Location
 from factory.units.index import RETRY, reject_stamp
 
@@ -22,6 +23,8 @@ SOURCE_BYTES_PER_SHARD = 64 << 20  # counted once per variant
 MAX_IMAGES_PER_SHARD = 8192
 MIN_IMAGES_PER_SHARD = 8
 UNITS_WANTED = 16  # enough for a small job to share among workers, and to lose little when killed
+# A thousand frames of a video. Neighbouring frames are near copies, and would flatter a score on `val`.
+VIDEO_STRETCH = rf"(?i)(({'|'.join(map(re.escape, VIDEO_SUFFIXES))})/\d+)\d{{3}}$"
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,8 @@ def identify(items: pa.Table, role: str, val_fraction: float = 0.0) -> pa.Table:
     keys = _hashes(names)
     held_out = pa.repeat(False, len(items))
     if val_fraction:  # an image's variants stay together, even if they are items of their own
-        images = _hashes(pc.replace_substring_regex(names, f"({VARIANT}|{FRAME})\\d+$", ""))
+        stretches = pc.replace_substring_regex(names, VIDEO_STRETCH, r"\1")
+        images = _hashes(pc.replace_substring_regex(stretches, f"({VARIANT}|{FRAME})\\d+$", ""))
         held_out = pa.array(
             [int(key[:8], 16) < val_fraction * 2**32 for key in images.to_pylist()], pa.bool_()
         )
