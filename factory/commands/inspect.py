@@ -103,7 +103,7 @@ def _source(source: Source, console: Console) -> Result:
     lines = [
         f"A source in the {source.format} layout: {done} items, {done - rejected} usable",
         *_summary(data),
-        columns(table),
+        *([columns(table)] if categories else []),
         *rejects.lines("Rejected"),
         *repairs.lines("Repaired"),
     ]
