@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any
 
-import timm
 import torch.nn.functional as F
 from safetensors import SafetensorError
 from torch import Tensor, nn
@@ -22,6 +21,8 @@ class Backbone(nn.Module):
     def __init__(
         self, name: str, pretrained: bool, levels: int = 3, weights: str | None = None, channels: int = 1
     ) -> None:
+        import timm  # it takes seconds, and the detectors of small targets do without it
+
         super().__init__()
         unsuitable = InputError(
             f"the backbone {name} is not a timm network with features at strides {STRIDES}; "
