@@ -1,5 +1,5 @@
 # One image for the head, the workers and scheduled jobs. PyPI's torch brings its own CUDA libraries.
-FROM python:3.11-slim
+FROM python:3.14-slim
 
 # `ray up` copies files with rsync and reaches workers over ssh; KubeRay's probes call wget.
 RUN apt-get update \

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import count as counter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from benchmarks import drawn
 from benchmarks.commands import timed
@@ -18,7 +18,6 @@ from benchmarks.sources import streets
 from benchmarks.timing import Row, duration, gain_row
 from factory.storage import locate
 
-Size = TypeVar("Size")
 GRAY = "translator.preset=gray"
 PEERS = {  # a program of `benchmarks.peers`, and its name in the table
     "published_thermal": "published",
@@ -45,7 +44,7 @@ class Bench:
         self._numbers = counter()
         self.result: dict[str, Any] = {}  # of the last command
 
-    def sizes(self, small: Size, large: Size) -> list[Size]:
+    def sizes[Size](self, small: Size, large: Size) -> list[Size]:
         return [small] if self.small_only else [small, large]
 
     def new(self) -> Path:

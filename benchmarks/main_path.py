@@ -64,7 +64,7 @@ def generation_rows(images: str | None, size: tuple[int, int]) -> Iterator[Row]:
     (fast,) = race(3, partial(make_images, "fast", build("fast"), frames))
     yield gain_row(f"`fast`, {label}", fast / len(frames), published, FAST_TARGETS[size])
 
-    psnr = min(map(cv2.PSNR, painted.numpy(), runs[0][1]))
+    psnr = min(map(cv2.PSNR, painted.numpy(), runs[0][1], strict=True))
     row = gain_row(f"`edge_munit`, {label}; its worst candidate has {psnr:.0f} dB", ours, published, 4)
     yield row._replace(target="4x at 40 dB", met=row.met and psnr >= 40)
 

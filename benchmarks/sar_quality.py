@@ -84,9 +84,9 @@ def main(keys: list[str]) -> None:
             ssim(torch.from_numpy(truth).movedim(3, 1), torch.from_numpy(colours).movedim(3, 1))
             .mean()
             .item(),
-            np.mean(list(map(peak_signal_noise_ratio, truth, colours))),
-            max(map(shift, radar, colours)),
-            np.median(list(map(shift, truth, colours))),
+            np.mean(list(map(peak_signal_noise_ratio, truth, colours, strict=True))),
+            max(map(shift, radar, colours, strict=True)),
+            np.median(list(map(shift, truth, colours, strict=True))),
         )
         print(f"| {name} |", *(f"{figure:.4g} |" for figure in figures))
 

@@ -24,7 +24,7 @@ def rows(parts: list[str], bench: end_to_end.Bench, failed: list[str]) -> Iterat
         start = time.perf_counter()
         try:
             yield from PARTS[name](bench)
-        except (Exception, SystemExit):
+        except Exception, SystemExit:
             traceback.print_exc()
             failed.append(name)
             yield Row(f"the rest of `{name}`", "**failed**")

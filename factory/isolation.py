@@ -8,11 +8,10 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, TypeVar
+from typing import Any
 
 from factory.errors import FactoryError, Reject
 
-Result = TypeVar("Result")
 STRIKES = 2  # the first crash may have been the machine's fault
 MOST_IN_A_ROW = 10
 
@@ -42,7 +41,7 @@ class Child:
         """What the call raised, and what it returned."""
         try:
             message = self.pipe.recv_bytes()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             code = self._process.wait()
             raise Died(signal.strsignal(-code) if code < 0 else f"exit status {code}") from None
         return pickle.loads(message)
@@ -60,7 +59,7 @@ class Sandbox:
         self._child: Child | None = None
         self._in_a_row = 0
 
-    def call(self, work: Callable[[], Result], prepare: Callable[[], None]) -> Result:
+    def call[Result](self, work: Callable[[], Result], prepare: Callable[[], None]) -> Result:
         for _ in range(STRIKES):
             is_prepared = self._child is not None
             try:
@@ -79,7 +78,7 @@ class Sandbox:
             )
         raise Reject("crashed", f"it crashed its process {STRIKES} times ({cause})")
 
-    def _ask(self, work: Callable[[], Result]) -> Result:
+    def _ask[Result](self, work: Callable[[], Result]) -> Result:
         assert self._child
         self._child.begin(work)
         error, result = self._child.answer()
@@ -135,6 +134,6 @@ def _nothing() -> None:
     pass
 
 
-def guarded(work: Callable[[], Result], prepare: Callable[[], None] = _nothing) -> Result:
+def guarded[Result](work: Callable[[], Result], prepare: Callable[[], None] = _nothing) -> Result:
     """Do the work of one image. In a wary process a crash is a reject, unless it happens in `prepare`."""
     return _sandbox.call(work, prepare) if _sandbox else work()

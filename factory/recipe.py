@@ -5,7 +5,7 @@ import difflib
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -19,7 +19,6 @@ from factory.storage import locate
 from factory.weights import read_description
 from factory.yaml_text import parse_yaml
 
-Settings = TypeVar("Settings")
 NULLS = ("", "null", "Null", "NULL", "~")
 _PACKAGE = Path(__file__).parent
 JOBS = _PACKAGE / "jobs" if (_PACKAGE / "jobs").is_dir() else _PACKAGE.parent / "jobs"  # wheel or checkout
@@ -140,7 +139,7 @@ def _translator(values: dict[str, Any]) -> TranslatorSettings:
     return _chosen("translator.preset", PRESETS, values)
 
 
-def _chosen(key: str, choices: Mapping[str, type[Settings]], values: dict[str, Any]) -> Settings:
+def _chosen[Settings](key: str, choices: Mapping[str, type[Settings]], values: dict[str, Any]) -> Settings:
     """A section of which one key decides what others it has. The first choice is the default."""
     section, _, name = key.partition(".")
     choice = str(values.setdefault(key, next(iter(choices))))
@@ -150,7 +149,9 @@ def _chosen(key: str, choices: Mapping[str, type[Settings]], values: dict[str, A
     return _build(choices[choice], values, f"{section}.", f" for {name} `{choice}`")
 
 
-def _build(section: type[Settings], values: Mapping[str, Any], prefix: str = "", scope: str = "") -> Settings:
+def _build[Settings](
+    section: type[Settings], values: Mapping[str, Any], prefix: str = "", scope: str = ""
+) -> Settings:
     types = {key: field.type for key, field in leaves(section, prefix)}
     nested: dict[str, Any] = {}
     for key, value in values.items():

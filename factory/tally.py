@@ -30,7 +30,7 @@ class Tally:
         yield
         self.count(stage, images, start)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.done += other.done
         self.images.update(other.images)
         self.rejects.update(other.rejects)

@@ -15,7 +15,7 @@ QUOTAS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     """A container sees all of its host's."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     for files in QUOTAS:
         with suppress(OSError, ValueError):  # no limit is "max", or -1
             quota, period = (int(word) for file in files for word in (cgroup / file).read_text().split())

@@ -57,7 +57,7 @@ def test_miou_agrees_with_torchmetrics(rng):
         (rng.random(true.shape) < 0.5) & (true != VOID), true, rng.choice([0, 2, 5, 7], true.shape)
     )
     expected = 100 * multiclass_jaccard_index(torch.tensor(predicted), torch.tensor(true), 12, "none", VOID)
-    scores = measure(MeanIoU, map(semantic_pair, true, predicted))
+    scores = measure(MeanIoU, map(semantic_pair, true, predicted, strict=True))
     assert scores.per_class == pytest.approx({c.name: expected[c.id].item() for c in CATEGORIES})
     assert scores.score == pytest.approx(expected[[2, 7, 11]].mean().item())
 

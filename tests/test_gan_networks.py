@@ -157,7 +157,7 @@ def test_edge_munit_paints_what_the_published_network_does(device, darkening):
     image, styles = photograph(48, 64) // darkening, torch.randn(5, 8)
     painted = translator.encode(Sample("scene", image))(styles, 1).cpu().numpy()
     published = Baseline(translator.state_dict()).candidates(image, styles)
-    assert min(map(cv2.PSNR, painted, published)) >= 40
+    assert min(map(cv2.PSNR, painted, published, strict=True)) >= 40
     assert cv2.PSNR(painted[0], painted[1]) < 30
 
 

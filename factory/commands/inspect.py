@@ -1,6 +1,5 @@
 """`factory inspect`: what a source or release holds, and what is wrong with it."""
 
-import os
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from factory.release.manifest import Release, is_release, open_release
 from factory.release.tables import read_kept, value_counts
 from factory.sources import Reader
 from factory.storage import locate
+from factory.threads import usable_cores
 
 EXAMPLES = 3
 
@@ -58,7 +58,7 @@ def _source(source: Source, console: Console) -> Result:
     rejects, repairs = _Problems(), _Problems()
     with (
         console.progress("Reading", len(source.items), "images") as show,
-        ThreadPoolExecutor(os.cpu_count()) as pool,
+        ThreadPoolExecutor(usable_cores()) as pool,
     ):
         show(done := 0)
         for batch in source.items.to_batches(max_chunksize=256):

@@ -18,7 +18,7 @@ def columns(rows: Iterable[Sequence[object]]) -> str:
     """Rows as indented, aligned text."""
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)
+    return "\n".join(("  " + "  ".join(map(str.ljust, row, widths, strict=False))).rstrip() for row in cells)
 
 
 def losses_text(lost: Mapping[str, Mapping[str, int]]) -> list[str]:

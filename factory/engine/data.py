@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import ray.data
@@ -22,8 +22,6 @@ from factory.engine.workers import Workers
 from factory.errors import FactoryError
 from factory.isolation import is_wary, set_wary
 
-Unit = TypeVar("Unit")
-Result = TypeVar("Result")
 LOOK_SECONDS = 2.0
 
 
@@ -37,9 +35,9 @@ class _Actor:
         return _packed((number, self.attendant(unit, self.attempts.begin(number))))
 
 
-def map_units(
+def map_units[Unit, Result](
     build: Callable[[], Callable[[Unit], Result]], units: Sequence[Unit], workers: Workers
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Run each unit through a pool of actors that each call `build` once; results come in any order."""
     left = dict(enumerate(units))
     while left:
@@ -53,7 +51,7 @@ def map_units(
             workers = workers.thinned()
 
 
-def _pooled(
+def _pooled[Unit, Result](
     build: Callable[[], Callable[[Unit], Result]], units: Mapping[int, Unit], workers: Workers
 ) -> Iterator[tuple[int, Result]]:
     _configure(ordered=False)
@@ -118,7 +116,7 @@ def _next_while_there_are(workers: Workers, batches: Iterator[pa.Table]) -> pa.T
     return arrival.result()
 
 
-def stream(loaders: Sequence[Callable[[], Iterable[Result]]]) -> Iterator[Result]:
+def stream[Result](loaders: Sequence[Callable[[], Iterable[Result]]]) -> Iterator[Result]:
     """What the loaders yield, in order, made ahead by Ray Data's tasks."""
     _configure(ordered=True)
     with counted_attempts() as attempts:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from multiprocessing.connection import wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from factory.engine.attendant import Attendant
 from factory.engine.failures import check_deaths, explain
@@ -14,8 +14,6 @@ from factory.engine.start import WORKER_SETTINGS
 from factory.errors import FactoryError
 from factory.isolation import Child, Died
 
-Unit = TypeVar("Unit")
-Result = TypeVar("Result")
 # Of NVIDIA's driver, of Windows' under WSL, and of AMD's.
 GPU_FILES = ("/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 _SETTINGS = WORKER_SETTINGS | {"OMP_NUM_THREADS": "1"}  # as in Ray's workers
@@ -27,9 +25,9 @@ def may_have_gpu() -> bool:
     return any(Path(file).exists() for file in GPU_FILES)
 
 
-def map_locally(
+def map_locally[Unit, Result](
     build: Callable[[], Callable[[Unit], Result]], units: Sequence[Unit], count: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Run each unit through `count` processes that each call `build` once; results come in any order."""
     waiting = deque((unit, 0) for unit in units)  # with the number of workers that have died of it
     busy: dict[Child, tuple[Unit, int]] = {}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 from factory.console import Console
 from factory.engine.local import map_locally, may_have_gpu
@@ -25,7 +25,6 @@ from factory.workspace import input_paths
 if TYPE_CHECKING:
     from factory.engine.metrics import Metrics
 
-Unit = TypeVar("Unit")
 MOST_WITHOUT_RAY = 500  # images; Ray takes seconds to start, which a longer step hardly notices
 LARGEST_GROUP = 8  # by default; each worker adds its own batch to a fit
 # The most workers on one GPU, by default. They take turns on it, and do their CPU work side by side.
@@ -48,7 +47,7 @@ def open_session(
     work: Location,
     output: Location | None = None,
     read: Mapping[str, Location] | None = None,
-) -> Iterator["Session"]:
+) -> Iterator[Session]:
     """Hold the folders that a command writes. Workers must see those, the recipe's inputs and `read`."""
     written = {"work.path": work} if output is None else {"output.path": output, "work.path": work}
     for key, folder in written.items():
@@ -104,7 +103,7 @@ class Session(Claim):
             return Workers(count, gpu, count, per_gpu=per_gpu)
         return Workers(count, gpu, most, self._sight, self.compute.wait_minutes, per_gpu)
 
-    def map(
+    def map[Unit](
         self,
         title: str,
         build: Callable[[str], Callable[[Unit], Tally]],
@@ -197,7 +196,7 @@ class Session(Claim):
         return log
 
     @cached_property
-    def _metrics(self) -> "Metrics":
+    def _metrics(self) -> Metrics:
         from factory.engine.metrics import Metrics
 
         return Metrics(str(self.work))

@@ -35,7 +35,7 @@ class Workers:
         """Rounded down, since Ray rounds too, and would then find no room for the last worker."""
         return 1000 // self.per_gpu / 1000 if self.gpu else 0
 
-    def thinned(self) -> "Workers":
+    def thinned(self) -> Workers:
         """Half as many, on the same GPUs."""
         per_gpu = self.per_gpu // 2
 

@@ -39,7 +39,7 @@ class RealFrames:
     def key(self) -> str:
         return digest(self.feed.key, [category.id for category in self.categories])
 
-    def read_prints(self) -> "Prints":
+    def read_prints(self) -> Prints:
         """Reads every frame; refuses colour ones of a gray sensor, and a set with nothing to score."""
         names, thumbnails, labelled = [], [], False
         for frame in self.feed:

@@ -77,7 +77,7 @@ class CocoExport(Export):
                 try:
                     if json.loads((self.folder / path).read()) != expected:
                         yield f"coco/{path}: differs from the shards"
-                except (FileNotFoundError, ValueError):
+                except FileNotFoundError, ValueError:
                     yield f"coco/{path}: missing or damaged"
 
     def _joined(self) -> list[list[Part]]:

@@ -33,7 +33,7 @@ class Pose(NamedTuple):
     def position(self) -> NDArray[np.float64]:
         return np.array(self[:3])
 
-    def at(self, position: NDArray[np.float64]) -> "Pose":
+    def at(self, position: NDArray[np.float64]) -> Pose:
         return Pose._make([*position.tolist(), *self[3:]])
 
     @property
@@ -98,7 +98,7 @@ def read_poses(file: Location, fov: float) -> Paths:
         cells = {"roll": "0", "fov": str(fov), "sequence": "path", "frame": str(line)} | cells
         try:
             frame, *values = (float(cells[name].replace(",", ".")) for name in ("frame", *Pose._fields))
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             frame, values = 0, [math.nan]
         if len(row) > len(names) or not np.isfinite(values).all() or not 1 <= Pose(*values).fov <= 150:
             raise InputError(

@@ -53,7 +53,7 @@ def imprint(rng: Generator) -> Shape:
 
 def furniture(rng: Generator) -> Shape:
     """Lamp posts, bollards, fences, steps, covers, rubble, frames and bins."""
-    material = Surface(rng.choice([Surface.METAL, Surface.PLASTIC, Surface.WALL]))
+    material = Surface(int(rng.choice([Surface.METAL, Surface.PLASTIC, Surface.WALL])))
     match rng.integers(8):
         case 0:
             top = rng.uniform(4, 9)
@@ -90,7 +90,7 @@ def furniture(rng: Generator) -> Shape:
 def shed(rng: Generator) -> Shape:
     """Containers, huts and plant of about a car's size and up, some with a ridge or panels on top."""
     length, width, height = rng.uniform((1.2, 1, 0.4), (7, 3.5, 2.8))
-    material = Surface(rng.choice([Surface.METAL, Surface.PLASTIC, Surface.ROOF]))
+    material = Surface(int(rng.choice([Surface.METAL, Surface.PLASTIC, Surface.ROOF])))
     parts = [block((0, 0, height / 2), (length, width, height), Surface.WALL)]
     if rng.random() < 0.6:
         eaves = [

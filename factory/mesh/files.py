@@ -56,7 +56,7 @@ class MeshFile:
     buffers: dict[str, bytes]
 
     @staticmethod
-    def read(folder: Location, name: str) -> "MeshFile":
+    def read(folder: Location, name: str) -> MeshFile:
         format, data = name.rpartition(".")[2].lower(), _limited(folder / name)
         data = data.removeprefix(codecs.BOM_UTF8) if format != "stl" else data
         if format not in ("gltf", "glb"):
@@ -90,7 +90,7 @@ class MeshFile:
         _check_faces(self._stated_faces())
         try:
             pieces = [piece for piece in map(_sound, self._parse()) if len(piece.triangles)]
-        except (Reject, MemoryError):
+        except Reject, MemoryError:
             raise
         except Exception as error:  # trimesh raises whatever its parsing runs into
             raise _unreadable(error) from None

@@ -36,15 +36,15 @@ class Land:
         self.profiles = Cover(*map(np.concatenate, zip(*profiles, strict=True)))
 
     def _profile(self, rng: np.random.Generator, block: int) -> Cover:
-        bands = [(Surface.ASPHALT, self.half_road)]
+        bands: list[tuple[Surface, float]] = [(Surface.ASPHALT, self.half_road)]
         widths = [*rng.uniform(1.5, 7, rng.integers(3)), STEP * STEPS]
         covers = rng.choice(_BANDS, len(widths), p=[0.27, 0.18, 0.45, 0.1]).tolist()
         if self.is_park:
             widths, covers = [rng.uniform(1, 4), STEP * STEPS], [covers[0], Surface.GRASS]
         for cover, width in zip(covers, widths, strict=True):
             bands += [(Surface.KERB, rng.uniform(0.2, 0.5)), (cover, width)]
-        surfaces, widths = zip(*bands, strict=True)
-        band = np.searchsorted(np.cumsum(widths), np.arange(STEPS) * STEP)
+        surfaces, breadths = zip(*bands, strict=True)
+        band = np.searchsorted(np.cumsum(breadths), np.arange(STEPS) * STEP)
         surface = np.array(surfaces, np.uint8)[band]
         tracks = np.interp(np.arange(STEPS) * STEP, np.arange(128), rng.normal(0, 0.35, 128))
         tone = tracks * (surface == Surface.ASPHALT) * np.clip(np.arange(STEPS) * STEP / 1.5, 0, 1)

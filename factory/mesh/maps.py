@@ -27,7 +27,7 @@ class Maps(NamedTuple):
     footprint: Map  # the metres that a pixel spans
 
     @staticmethod
-    def among(facts: Mapping[str, Any]) -> "Maps | None":
+    def among(facts: Mapping[str, Any]) -> Maps | None:
         return Maps(*(facts[name] for name in Maps._fields)) if "surface" in facts else None
 
 

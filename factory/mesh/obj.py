@@ -70,7 +70,10 @@ def _triangles(points: NDArray[np.float64], polygons: list[list[int]]) -> NDArra
         normals = np.cross(fans[:, :, 1] - fans[:, :, 0], fans[:, :, 2] - fans[:, :, 0])
         normal = normals.sum(axis=1)
         folds = (np.einsum("pfi,pi->pf", normals, normal) < 0).any(axis=1)
-        triangles += [fans[~folds].reshape(-1, 3, 3), *map(_ears, corners[folds], normal[folds])]
+        triangles += [
+            fans[~folds].reshape(-1, 3, 3),
+            *map(_ears, corners[folds], normal[folds], strict=True),
+        ]
     return np.concatenate(triangles)
 
 

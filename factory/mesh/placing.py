@@ -132,7 +132,7 @@ def _formation(name: str, model: Model, rng: Generator) -> tuple[float, float, i
     """A group's angle to the way in from the edge, the metres between its members, and their number."""
     count = int(rng.integers(1, KINDS[name].members + 1)) if rng.random() < 0.6 else 1
     if rng.random() < KINDS[name].abreast:
-        turn = rng.choice([0, 0, 0.5, -0.5])
+        turn = float(rng.choice([0, 0, 0.5, -0.5]))
         return turn, (model.size[1] + 0.3 * model.size[0] / 2) / np.cos(turn), count
     return np.pi / 2, model.size[0] * (0.8 if KINDS[name].room else 1) + 0.7, count
 

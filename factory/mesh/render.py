@@ -92,7 +92,7 @@ class Stage:
         surface = np.where(hits.copy == 0, self.site.shape.surface.take(hits.face), np.uint8(Surface.SKY))
         return Plan(corner, surface, height), hits.copy == 1
 
-    def props(self, setting: "Setting", column: int, row: int) -> dict[int, Prop]:
+    def props(self, setting: Setting, column: int, row: int) -> dict[int, Prop]:
         plan, outside = self._from_above(column, row)
         bustle = 1.0
         if outside.any():
@@ -110,7 +110,7 @@ class Stage:
         first = FIRST_PROP + PER_TILE * (column % TILE_ROWS * TILE_ROWS + row % TILE_ROWS)
         return dict(enumerate(props[:PER_TILE], first))
 
-    def render(self, setting: "Setting", pose: Pose, size: Size) -> View:
+    def render(self, setting: Setting, pose: Pose, size: Size) -> View:
         props: dict[int, Prop] = {}
         for tile in self._tiles_seen(pose, size):
             props |= self.props(setting, *tile)

@@ -20,7 +20,7 @@ class Shape:
     tone: NDArray[np.float32]
 
     @staticmethod
-    def of(triangles: ArrayLike, surface: ArrayLike, tone: ArrayLike = 0.0) -> "Shape":
+    def of(triangles: ArrayLike, surface: ArrayLike, tone: ArrayLike = 0.0) -> Shape:
         faces = np.asarray(triangles, np.float32).reshape(-1, 3, 3)
         return Shape(faces, np.full(len(faces), surface, np.uint8), np.full(len(faces), tone, np.float32))
 

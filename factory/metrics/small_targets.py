@@ -40,7 +40,8 @@ class SmallTargetMetric(Metric):
         union = true | predicted
         count, regions = cv2.connectedComponents(union.view(np.uint8), connectivity=8)
         hits, unions, areas = (
-            np.bincount(regions[pixels], minlength=count) for pixels in (true & predicted, union, true)
+            np.bincount(regions[pixels].astype(np.intp), minlength=count)
+            for pixels in (true & predicted, union, true)
         )
         self.hits += _by_size(areas, hits)
         self.unions += _by_size(np.where(areas > 0, areas, unions), unions)
@@ -80,7 +81,8 @@ class SmallTargetMetric(Metric):
 def confident_regions(chances: NDArray[np.float32], threshold: float) -> NDArray[np.bool_]:
     """A threshold above a half drops whole regions, those that never reach it, and shrinks none."""
     count, regions = cv2.connectedComponents((chances > min(threshold, 0.5)).view(np.uint8), connectivity=8)
-    return np.take(np.bincount(regions[chances > threshold], minlength=count) > 0, regions.astype(np.intp))
+    ids = regions.astype(np.intp)
+    return np.take(np.bincount(ids[chances > threshold], minlength=count) > 0, ids)
 
 
 def _match(
@@ -101,5 +103,5 @@ def _components(pixels: NDArray[np.bool_]) -> tuple[NDArray[np.int32], NDArray[n
     return np.asarray(stats[1:, cv2.CC_STAT_AREA], np.int32), np.asarray(centres[1:], np.float64)
 
 
-def _by_size(areas: NDArray[np.integer], amounts: NDArray[np.integer | np.bool_]) -> NDArray[np.intp]:
+def _by_size(areas: NDArray[np.integer], amounts: NDArray[np.integer | np.bool_]) -> NDArray[np.float64]:
     return np.bincount(np.searchsorted(SIZE_LIMITS, areas), amounts, len(SIZE_NAMES))

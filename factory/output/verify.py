@@ -95,5 +95,5 @@ def _count_problems(release: Release) -> Iterator[str]:
     try:
         if (rejected := len(read_table(release.folder / "rejects.parquet"))) != counts.rejected:
             yield f"rejects.parquet: {rejected} rows, but the manifest says {counts.rejected}"
-    except (OSError, pa.ArrowException):
+    except OSError, pa.ArrowException:
         yield "rejects.parquet: missing or damaged"

@@ -46,11 +46,11 @@ class Model:
             return digest(self.plugin.hash, self.weights.sha256()) if self.weights else self.plugin.hash
         return self.weights.sha256() if self.weights else digest(own_settings(self.settings))
 
-    def ready(self) -> "Model":
+    def ready(self) -> Model:
         """Unlike a `Fit`, it always is."""
         return self
 
-    def ensure(self, session: Session) -> "Model":
+    def ensure(self, session: Session) -> Model:
         return self
 
 
@@ -70,7 +70,7 @@ def gpu_use(settings: TranslatorSettings) -> Gpu:
 
 def find_translator(
     recipe: Recipe, source: Source, target: Source | None, work: Location, held_out: Sequence[Prints] = ()
-) -> "Model | Fit":
+) -> Model | Fit:
     settings, plugin = recipe.translator, read_translator(recipe)
     if plugin and not isinstance(settings, OwnSettings):
         return Model(settings, plugin=plugin)

@@ -102,7 +102,7 @@ class Teachers:
     thresholds: Location
 
     @classmethod
-    def of(cls, jobs: Sequence[DetectorJob], camera: str) -> "Teachers":
+    def of(cls, jobs: Sequence[DetectorJob], camera: str) -> Teachers:
         hash = digest([job.weights.sha256() for job in jobs])
         return cls(
             tuple(job.weights for job in jobs),
@@ -130,7 +130,7 @@ class Teachers:
 
         return produce
 
-    def _labeller(self, device: str) -> "Labeller":
+    def _labeller(self, device: str) -> Labeller:
         from factory.detectors.files import load_detector
         from factory.detectors.labelling import ObjectLabeller, PixelLabeller
 

@@ -41,7 +41,7 @@ class Seen:
     folder: Location
 
     @classmethod
-    def by_model(cls, work: Location, sha256: str) -> "Seen":
+    def by_model(cls, work: Location, sha256: str) -> Seen:
         return cls(work / f"models/{sha256}.seen")
 
     def add(self, inputs: Mapping[str, pa.Table]) -> None:
@@ -66,7 +66,7 @@ class Seen:
                 return True
         return False
 
-    def copy_to(self, other: "Seen") -> None:
+    def copy_to(self, other: Seen) -> None:
         for name in self.folder.children():
             (self.folder / name).copy_to(other.folder / name)
 

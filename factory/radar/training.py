@@ -143,7 +143,7 @@ class SeaMethod(RestorerMethod):
                 whole, echo=whole.echo.clip(max=ceiling if ceiling > whole.echo.min() else np.inf)
             )
             clutter = usual_clutter(frame, clean)
-            planes = [clutter.standardise(each) for each in (frame.echo, frame.echo.max())]
+            planes = [clutter.standardise(each) for each in (frame.echo, frame.echo.max(keepdims=True))]
             backgrounds.append(Windows(planes, clean, frame.polar, SIDE))
         return backgrounds
 
@@ -213,7 +213,7 @@ class PartialConvMethod(RestorerMethod):
         self.features = MixedPrecision(PerceptualFeatures(settings.features))
 
     def start(self, rng: np.random.Generator) -> None:
-        top = max(frame.echo.max() for frame in self.frames)
+        top = max(float(frame.echo.max()) for frame in self.frames)
         self.restorer.white.fill_(self.settings.thresholds.white or white_level(top))
 
     def phases(self) -> list[Phase]:

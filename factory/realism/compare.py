@@ -28,7 +28,7 @@ class Appearance:
     _spectra: dict[int, Spectrum] = field(default_factory=dict)  # by side
 
     @classmethod
-    def of(cls, name: str, samples: Iterable[Sample], extract: Extractor) -> "Appearance":
+    def of(cls, name: str, samples: Iterable[Sample], extract: Extractor) -> Appearance:
         middles = []
 
         def images() -> Iterator[NDArray[np.uint8]]:

@@ -1,7 +1,7 @@
 """One vector per image, from a frozen network."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import torch
@@ -40,7 +40,7 @@ class Extractor:
     def __call__(self, images: Iterable[NDArray[np.uint8]]) -> Tensor:
         """The pooled features of gray or RGB images."""
         pictures, features = (Image.fromarray(image).convert("RGB") for image in images), []
-        while batch := list(islice(pictures, BATCH)):
-            inputs = self._prepare(batch, return_tensors="pt").to(self._network.device)
+        for batch in batched(pictures, BATCH, strict=False):
+            inputs = self._prepare(list(batch), return_tensors="pt").to(self._network.device)
             features.append(self._network(**inputs).pooler_output.flatten(1).cpu())
         return torch.cat(features)

@@ -86,7 +86,7 @@ class Manifest:
     def has_report(self) -> bool:
         return bool(self.recipe["output"].get("report", True))
 
-    def in_formats(self, formats: Sequence[str]) -> "Manifest":
+    def in_formats(self, formats: Sequence[str]) -> Manifest:
         output = self.recipe["output"] | {"formats": list(formats)}
         return dataclasses.replace(self, recipe=self.recipe | {"output": output})
 
@@ -152,7 +152,7 @@ def latest_release(output: Location) -> Release | None:
         return None
     try:
         name = json.loads(file.read())["release"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f'{file} is damaged; it should read like {{"release": "releases/000001"}}') from None
     return _read(output / name)
 

@@ -42,7 +42,7 @@ class Packed:
     data: bytes
 
     @classmethod
-    def of(cls, table: pa.Table, rows: NDArray[np.int64]) -> "Packed":
+    def of(cls, table: pa.Table, rows: NDArray[np.int64]) -> Packed:
         """`rows` ascend."""
         # `take` joins all of a column's chunks first, so it gets only the stretch that it needs.
         part = table.slice(rows[0], rows[-1] - rows[0] + 1).take(rows - rows[0])

@@ -35,7 +35,7 @@ class Example(msgspec.Struct):
     score: float | None = None
 
     @classmethod
-    def of(cls, variant: Sample) -> "Example":
+    def of(cls, variant: Sample) -> Example:
         overlay, shown = _overlay(variant.labels, variant.image.shape)
         return cls(variant.source_id, thumbnail(variant.image), overlay, shown)
 

@@ -30,7 +30,7 @@ class Reading:
     @staticmethod
     def measure(
         bands: Sequence[int], values: NDArray[Any], valid: NDArray[np.bool_], unit: str, name: str
-    ) -> "Reading":
+    ) -> Reading:
         fills = find_fills(values, valid)
         if values.dtype == np.uint8:
             return Reading(tuple(bands), fills)

@@ -92,7 +92,7 @@ def comparing(file: Location, first: Row) -> Iterator[Callable[[Row], bool]]:
         window, colours, mask = _content(row)
         try:
             return _stored_checksum(scene, window) != _checksum(colours, mask > 0)
-        except (Reject, IndexError):
+        except Reject, IndexError:
             return True
 
     try:

@@ -24,7 +24,7 @@ class Levels:
     high: float
 
     @staticmethod
-    def measure(values: NDArray[Any], unit: str, name: str) -> "Levels":
+    def measure(values: NDArray[Any], unit: str, name: str) -> Levels:
         """`values` are valid pixels from all over a scene, bands x N."""
         if not values.size:
             raise Reject("no_data", "it holds nothing but nodata")
@@ -51,7 +51,7 @@ def _logarithmic(bands: NDArray[Any], form: Form) -> NDArray[np.float32]:
         values = bands.astype(np.float32)
         if form == "iq":
             values = np.hypot(values[::2], values[1::2])
-        return (values if form == "db" else np.log(values)).mean(axis=0)
+        return np.asarray((values if form == "db" else np.log(values)).mean(axis=0), np.float32)
 
 
 def _form(values: NDArray[Any], unit: str, name: str) -> Form:

@@ -21,7 +21,7 @@ class Tile:
     height: int
 
     @staticmethod
-    def whole(scene: str, width: int, height: int) -> "Tile":
+    def whole(scene: str, width: int, height: int) -> Tile:
         return Tile(scene, width, height, 0, 0, width, height)
 
     @property

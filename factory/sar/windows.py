@@ -27,17 +27,17 @@ class Windows:
     places: Sequence[int]  # of the frames that are drawn from
 
     @staticmethod
-    def of_radar(source: Sequence[Sample]) -> "Windows":
+    def of_radar(source: Sequence[Sample]) -> Windows:
         return Windows(
             lambda at: (np.atleast_3d(source[at].image), source[at].facts.get(VALID)), range(len(source))
         )
 
     @staticmethod
-    def of_optical(target: Sequence[Sample]) -> "Windows":
+    def of_optical(target: Sequence[Sample]) -> Windows:
         return Windows(lambda at: (to_rgb(target[at].image), None), range(len(target)))
 
     @staticmethod
-    def of_pairs(pairs: Pairs) -> "Windows":
+    def of_pairs(pairs: Pairs) -> Windows:
         """The radar's channel, and then the three colours."""
 
         def stacked(at: int) -> Frame:
@@ -46,7 +46,7 @@ class Windows:
 
         return Windows(stacked, range(len(pairs)))
 
-    def within(self, pixels: int) -> "Windows":
+    def within(self, pixels: int) -> Windows:
         """From as many evenly spaced frames as have about this many."""
         height, width = self.frame(0)[0].shape[:2]
         return Windows(self.frame, evenly(len(self.places), pixels // (height * width) + 1))

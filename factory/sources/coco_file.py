@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -17,7 +17,6 @@ from factory.sources.layout import Listed
 from factory.sources.listing import caseless, list_files
 from factory.storage import Entry, Location
 
-T = TypeVar("T")
 Id = int | float | str
 Flag = bool | float | None
 MAX_NESTING = 100
@@ -203,7 +202,7 @@ def id_key(id: Id) -> str:
     return str(int(id) if isinstance(id, float) and id.is_integer() else id)
 
 
-def parse_annotations(annotations: bytes, schema: type[T]) -> T:
+def parse_annotations[T](annotations: bytes, schema: type[T]) -> T:
     try:
         return msgspec.json.decode(annotations, type=schema, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

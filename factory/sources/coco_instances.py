@@ -74,7 +74,7 @@ def is_dense(shaped: int, total: int) -> bool:
     return 0 < total <= 2 * shaped
 
 
-def parser_of_boxes(order: str | None) -> type["InstanceParser"]:
+def parser_of_boxes(order: str | None) -> type[InstanceParser]:
     return CornerParser if order == "xyxy" else InstanceParser
 
 

@@ -3,13 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from factory.errors import Reject
 from factory.storage import Location
 
 Item = Mapping[str, Any]
-Result = TypeVar("Result")
 READ_AHEAD = 32
 
 
@@ -18,7 +17,7 @@ class Fetcher(ABC):
     def fetch(self, item: Item) -> tuple[bytes, bytes]:
         """The image, and the labels that the item's row does not hold."""
 
-    def each(self, fetch: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def each[Result](self, fetch: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """Like `map`, with the store's delays overlapped where that is possible."""
         return map(fetch, items)
 
@@ -36,7 +35,7 @@ class Files(Fetcher):
     def mask_of(self, item: Item) -> bytes:
         return read_listed(self.masks / item["mask"], "missing_mask") if self.masks and item["mask"] else b""
 
-    def each(self, fetch: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def each[Result](self, fetch: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         def announced() -> Iterator[Item]:
             for number, item in enumerate(items):
                 for later in items[number + READ_AHEAD : number + READ_AHEAD + 1]:

@@ -67,7 +67,7 @@ class Frames(Sequence[Sample]):
         """Each item's `source_id`, without reading it."""
         return self._items["source_id"].to_pylist()
 
-    def some(self, count: int) -> "Frames":
+    def some(self, count: int) -> Frames:
         """At most this many, evenly spaced."""
         return Frames(self._reader, self._items.take(evenly(len(self), count)), self._geometry)
 

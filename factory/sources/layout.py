@@ -32,7 +32,7 @@ class Part:
     images: Location
     labels: Location | None = None
     class_list: Location | None = None
-    coco: "CocoFile | None" = None
+    coco: CocoFile | None = None
     split: str = UNSPLIT
     # The split as the source spells it, such as `val2017`.
     spelling: str = ""
@@ -132,7 +132,7 @@ class Index:
     credits: dict[str, Any] = field(default_factory=dict)
     format: str = "images"
     folder: Location | None = None  # of its images
-    decoder: "Decoder | None" = None
+    decoder: Decoder | None = None
     columns: tuple[Column, ...] = ()  # the same in every split
 
 

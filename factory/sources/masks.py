@@ -41,7 +41,7 @@ def mask_kinds(has_objects: bool) -> frozenset[str]:
     return frozenset({"semantic", "panoptic"} | ({"boxes", "instances"} if has_objects else set()))
 
 
-def read_legend(file: Location, *, blobs: bool) -> tuple["MaskParser", list[SourceClass]]:
+def read_legend(file: Location, *, blobs: bool) -> tuple[MaskParser, list[SourceClass]]:
     """How to read the masks that this list or colour table describes, and their classes."""
     parser: MaskParser
     if table := read_colour_table(file, read_lines(file)):

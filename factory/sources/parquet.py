@@ -92,7 +92,7 @@ def index_parquet(part: Part, settings: InputSettings, role: str, *, labelled: b
             _check_boxes([found for _, objects in rows for found in objects], settings.boxes, role, first)
             index = Index(fetcher=fetcher, rows=(), is_sorted=True)
             return _with_objects(index, rows, schema, part, settings.boxes)
-    except (TypeError, ValueError, KeyError, AttributeError):
+    except TypeError, ValueError, KeyError, AttributeError:
         raise InputError(
             f"{first}: each of its `objects` needs a `bbox` of four numbers and a `category`"
         ) from None

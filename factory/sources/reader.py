@@ -41,7 +41,7 @@ class Decoder(ABC):
     """For items that are no ordinary images. Its `repr`, and an item's `place`, go into that item's hash."""
 
     @abstractmethod
-    def decode(self, fetched: Fetched, reader: "Reader") -> Sample:
+    def decode(self, fetched: Fetched, reader: Reader) -> Sample:
         """`reader` has the split's category ids, and `decode_image` for whatever is ordinary."""
 
 

@@ -73,7 +73,7 @@ def _says_it_all(masks: Part, boxes: Location, names: list[str]) -> bool:
             mask = ((masks.labels or boxes) / f"{stem_of(name)}.png").read()
             raw = RawLabels(mask, b"", None, (decode_image(mask).shape[1::-1],), Counter())
             shown = present_ids(np.asarray(parser.parse(raw, by_id).build(by_id, ()).semantic))
-        except (Reject, FileNotFoundError):
+        except Reject, FileNotFoundError:
             return False
         if not {ids.get(name_key(str(found.category_id))) for found in objects} <= set(shown):
             return False

@@ -7,12 +7,10 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple
 
 from factory.errors import BusyError
 
-Value = TypeVar("Value")
-Result = TypeVar("Result")
 CLAIM_SECONDS = 60.0
 
 
@@ -127,10 +125,12 @@ class Location(ABC):
         """Say that this file will soon be read."""
         return
 
-    def each(self, request: Callable[[Value], Result], values: Iterable[Value]) -> Iterator[Result]:
+    def each[Value, Result](
+        self, request: Callable[[Value], Result], values: Iterable[Value]
+    ) -> Iterator[Result]:
         """Like `map`, but with several requests under way where the store is slow to answer."""
         return map(request, values)
 
-    def for_each(self, request: Callable[[Value], object], values: Iterable[Value]) -> None:
+    def for_each[Value](self, request: Callable[[Value], object], values: Iterable[Value]) -> None:
         for _ in self.each(request, values):
             pass

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import BinaryIO
 
 from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location, busy
@@ -172,5 +172,5 @@ def _remove_files(descriptor: int, names: list[str]) -> None:
 
 def _as_on_disk(entries: Iterator[os.DirEntry[str]]) -> Iterator[os.DirEntry[str]]:
     """A folder lists its files in no order, and asking about them in that would seek for each."""
-    while batch := list(islice(entries, 100_000)):
+    for batch in batched(entries, 100_000):
         yield from sorted(batch, key=os.DirEntry.inode)

@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import boto3
@@ -16,8 +16,6 @@ from botocore import exceptions
 from botocore.config import Config
 
 from factory.errors import AccessError
-
-Result = TypeVar("Result")
 
 AT_ONCE = 16
 PATIENCE_SECONDS = 120.0  # botocore's own retries end sooner, and cover neither bodies nor whole uploads
@@ -37,7 +35,7 @@ class Changed(OSError):
     """The object is not the one that the request's condition named."""
 
 
-def request(where: object, send: Callable[[Any], Result]) -> Result:
+def request[Result](where: object, send: Callable[[Any], Result]) -> Result:
     """What `send` makes of a client. It is called again while the store is busy or down."""
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(_is_passing),

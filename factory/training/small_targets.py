@@ -74,8 +74,8 @@ class SmallTargetMethod(DetectorFit):
         if choice > ON_MISTAKES + ON_CLUTTER + ANYWHERE and len(targets):
             return aimed_window(scene, rng.choice(targets), side, rng)
         if choice < ON_MISTAKES and len(mistakes):
-            index, *aim = rng.choice(mistakes).tolist()
-            return aimed_window(self._scene(index), np.array(aim), side, rng)
+            mistake = mistakes[rng.integers(len(mistakes))]
+            return aimed_window(self._scene(int(mistake[0])), mistake[1:], side, rng)
         if choice > ON_MISTAKES + ON_CLUTTER:
             aim = rng.uniform(0, scene.image.shape[::-1])
         else:

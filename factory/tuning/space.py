@@ -6,13 +6,12 @@ import operator
 from collections.abc import Mapping
 from dataclasses import Field, dataclass, replace
 from functools import reduce
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from factory.errors import InputError
 from factory.settings.recipe import Recipe
 from factory.settings.schema import leaves
 
-Settings = TypeVar("Settings")
 Point = Mapping[str, float]
 REACH = 3.0  # a default range runs from the preset's value divided by this to it multiplied
 
@@ -82,7 +81,7 @@ def value_at(recipe: Recipe, key: str) -> Any:
     return reduce(getattr, key.split("."), recipe)
 
 
-def moved_to(settings: Settings, point: Point) -> Settings:
+def moved_to[Settings](settings: Settings, point: Point) -> Settings:
     """A copy with these dotted keys set."""
     copy: Any = settings
     for key, value in point.items():
