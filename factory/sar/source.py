@@ -24,7 +24,7 @@ from factory.sar.tiling import GEO, SURROUNDINGS, TILE, VALID, Tile, tiles_of
 from factory.seeds import digest
 from factory.settings.data import MIN_SIDE
 from factory.settings.sar import SarSource
-from factory.sources.fetching import Files, Item, Result
+from factory.sources.fetching import Files, Item
 from factory.sources.indexing import index_layout
 from factory.sources.layout import Index, Listed
 from factory.sources.listing import is_included, list_files
@@ -134,7 +134,7 @@ class TileFetcher(Files):
         window = _Window(tile, geo and geo.moved((1, 1), (-tile.left, -tile.top)), *map(bytes, (gray, valid)))
         return msgspec.msgpack.encode(window), self.mask_of(item)
 
-    def each(self, fetch: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def each[Result](self, fetch: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         if not any(item["place"] for item in items):
             yield from super().each(fetch, items)
             return

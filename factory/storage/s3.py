@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, cast
 
 from boto3.s3.transfer import TransferConfig
 
-from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location, Result, Value
+from factory.storage.base import CLAIM_SECONDS, Claim, Entry, Location
 from factory.storage.s3_client import AT_ONCE, Changed, request
 
 PART_BYTES = 16 << 20
@@ -136,7 +136,9 @@ class S3Path(Location):
     def recorded_sha256(self) -> str:
         return self._call("head_object")["Metadata"].get("sha256") or self.sha256()
 
-    def each(self, request: Callable[[Value], Result], values: Iterable[Value]) -> Iterator[Result]:
+    def each[Value, Result](
+        self, request: Callable[[Value], Result], values: Iterable[Value]
+    ) -> Iterator[Result]:
         # Unlike `Executor.map`, this holds only a few values and results at a time.
         with ThreadPoolExecutor(AT_ONCE) as pool:
             under_way: deque[Future[Result]] = deque()
