@@ -85,6 +85,8 @@ class Cluster(ExitStack):
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                # A shell's background job ignores Ctrl-C, and hands that down.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         self.callback(end, process)
         return process, Path(log.name)

@@ -91,11 +91,12 @@ def scenes(tmp_path):
 
 @pytest.fixture
 def run(factory, cluster, scenes, tmp_path):
-    """`factory run` from `scenes` to `out`, unless the keys say otherwise."""
+    """`factory run` from `scenes` to `out`. One worker is the quickest here, as each has to load torch."""
 
     def command(*keys, status=0):
         paths = f"source.path={scenes}", f"output.path={tmp_path / 'out'}"
-        return factory("run", "rgb_to_thermal", *paths, "output.formats=[parquet]", *keys, status=status)
+        usual = "output.formats=[parquet]", "compute.workers=1"
+        return factory("run", "rgb_to_thermal", *paths, *usual, *keys, status=status)
 
     return command
 

@@ -23,6 +23,7 @@ SMALL = [
     "detector.rate=0.01",
     "evaluation.seeds=1",
     "select.method=random",
+    "compute.workers=1",
 ]
 
 
@@ -106,7 +107,7 @@ def test_target_frames_join_only_on_request_and_are_marked(run, factory, thermal
     target = thermal("target", 4)
     # So small a teacher bridges no gap between looks, so it learns from scenes drawn like the target.
     keys = [*SMALL, f"source.path={thermal('alike', 5, count=24)}", "translator.preset=gray"]
-    keys += [f"target.path={target / 'images'}", "compute.workers=1"]
+    keys += [f"target.path={target / 'images'}"]
     keys += [f"source.instances={instances}", f"detector.steps={steps}", "target.label=true"]
     release = Path(run(*keys)["release"])
     real = [row for row in rows(release) if row["origin"] == "real_model_labelled"]
@@ -152,7 +153,7 @@ def test_a_test_frame_in_the_training_data_is_known_under_another_name_and_forma
 def test_a_fit_that_saw_test_frames_does_not_outlive_their_removal(run, factory, thermal):
     test, target = thermal("test", 2), thermal("target", 3) / "images"
     shutil.copy(test / "images/0004.png", target / "copy.png")
-    keys = *SMALL, f"target.path={target}", "translator.steps=2", "compute.workers=1"
+    keys = *SMALL, f"target.path={target}", "translator.steps=2"
     run(*keys)
     run(*keys, f"test.path={test}", status=2)
     (target / "copy.png").unlink()
@@ -161,7 +162,7 @@ def test_a_fit_that_saw_test_frames_does_not_outlive_their_removal(run, factory,
 
 def test_frames_moved_out_of_target_are_not_scored_through_the_fit_that_saw_them(run, factory, thermal):
     target, test = thermal("target", 3), thermal("test", 2)
-    keys = *SMALL, f"target.path={target}/images", "translator.steps=2", "compute.workers=1"
+    keys = *SMALL, f"target.path={target}/images", "translator.steps=2"
     held_out = f"test.path={test}", "detector.steps=1", "evaluation.control=false"
     first = run(*keys, *held_out)
     (target / "images/0000.png").unlink()

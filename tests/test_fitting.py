@@ -93,7 +93,8 @@ def test_a_failed_pool_frees_its_cpus_while_its_error_lives(cluster):
 
 def test_a_unit_that_kills_every_worker_ends_the_pool(cluster, monkeypatch):
     from factory.engine.data import map_units
-    from factory.engine.retries import RETRIES, Attempts, counted_attempts
+    from factory.engine.failures import RETRIES
+    from factory.engine.retries import Attempts, counted_attempts
 
     with counted_attempts() as attempts:
         for _ in range(RETRIES):  # each real death would take a second

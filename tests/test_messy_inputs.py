@@ -145,7 +145,7 @@ def test_false_colour_frames_are_refused_by_name(run, tmp_path):
     assert error.startswith("target.path: ironbow.png") and "gray" in error
 
 
-@pytest.mark.parametrize("depth", [150, 100_000])
+@pytest.mark.parametrize("depth", [150, 5_000_000])
 @pytest.mark.parametrize("place", ["info", "annotations"])
 def test_deep_nesting_gets_a_clear_answer(factory, tmp_path, depth, place):
     content = coco([{"bbox": [1, 1, 5, 5], "more": "HERE" if place == "annotations" else 0}]) | {

@@ -24,6 +24,7 @@ def test_a_search_leaves_a_poor_start_resumes_and_writes_a_recipe_that_runs(tune
         f"validation.path={tmp_path / 'thermal'}",
         "translator.noise=10000",
         "tune.space.translator.noise=[0.1, 1]",
+        "compute.workers=2",
     )
     first = tune(*keys, "tune.trials=2")
     result = tune(*keys, "tune.trials=4")
@@ -49,7 +50,6 @@ def test_without_labels_a_search_closes_in_on_the_target_and_stops_poor_trials(t
         f"target.path={tmp_path / 'thermal'}",
         "translator.steps=3",
         "translator.noise=0.5",
-        "compute.workers=1",
     )
     result = tune(*keys, "tune.space={translator.noise: [1, 10000]}", "tune.trials=4")
     assert result["objective"] == "distance to target"
@@ -67,7 +67,6 @@ def test_named_cases_each_run_once_and_are_compared_with_real_frames(tune, extra
         f"realism.extractor={extractor}",
         "tune.cases={as it is: {}, noisy: {translator.noise: 10000, detector.steps: 1}}",
         "evaluation.seeds=1",
-        "compute.workers=1",
     )
     result = tune(*keys)
     measures = {trial["point"]["case"]: trial["measures"] for trial in result["trials"]}
