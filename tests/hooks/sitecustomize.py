@@ -22,3 +22,12 @@ def on_event(event, arguments):
 
 
 sys.addaudithook(on_event)
+
+if any(word.endswith("runtime_env/agent/main.py") for word in sys.orig_argv):
+    # These nodes share a disk, so one that unpacked a job's code anew would delete it under the others.
+    from ray._private.runtime_env import working_dir
+
+    unpack = working_dir.download_and_unpack_package
+    working_dir.download_and_unpack_package = lambda *args, **keys: unpack(
+        *args, **keys | {"overwrite": False}
+    )
