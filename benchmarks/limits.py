@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.frames import load_frames
@@ -76,6 +77,7 @@ def seconds(work: Callable[[], object]) -> float:
 @torch.inference_mode()
 def main() -> None:
     use_threads(1)
+    threadpool_limits(1)
     large, copy = torch.ones(2, 2**26)
     bandwidth = 2 * large.nbytes / seconds(partial(copy.copy_, large))
     rates = {}

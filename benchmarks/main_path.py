@@ -4,14 +4,15 @@
 """
 
 import multiprocessing
-import resource
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from benchmarks.baseline import Baseline, pair_fsim
 from benchmarks.frames import Frame, load_frames
@@ -87,15 +88,17 @@ def training_row(images: str | None) -> Row:
 def peak_gigabytes(preset: str, images: str | None) -> float:
     use_threads(1)
     make_images(preset, build(preset), load_frames(images, (640, 480))[: None if preset == "fast" else 1])
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    # Not `getrusage`, whose peak starts at the parent's.
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
 def rows(images: str | None, small_only: bool = False) -> Iterator[Row]:
-    for preset in PRESETS:  # first, since a child's peak starts at its parent's
+    for preset in PRESETS:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             peak = fresh.submit(peak_gigabytes, preset, images).result()
         yield Row(f"`{preset}`, peak memory at 640x480", f"{peak:.2f} GB", target="1.5 GB", met=peak < 1.5)
     use_threads(1)
+    threadpool_limits(1)  # as in a worker; the spinning of idle BLAS threads would count as work
     for size in list(FAST_TARGETS)[: 1 if small_only else None]:
         yield from generation_rows(images, size)
     yield training_row(images)

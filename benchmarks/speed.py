@@ -1,6 +1,6 @@
 """One table of every recipe and command beside its baseline, and of the main path's work on one image.
 
-All inputs are drawn, so it needs no data. It takes about 25 minutes and 5 GB of temporary files on two cores.
+All inputs are drawn, so it needs no data. It takes about 40 minutes and 5 GB of temporary files on two cores.
 """
 
 import argparse
