@@ -86,8 +86,9 @@ def main() -> None:
     parser.add_argument("--validate", action="store_true")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--steps", type=int, help="instead of the study's own")
+    parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    use_threads(1)
+    use_threads(arguments.threads)
     source = open_source(SmallTargetsSource(path=f"{os.environ['FACTORY_TEST_DATA']}/sirst"), ClassSettings())
 
     def read(split: str) -> list[Sample]:
@@ -105,7 +106,7 @@ def main() -> None:
         detector = fit(method, seed=seed, device=arguments.device)
         seconds = time.process_time() - start
         scores = score(detector, held_out, source.categories)
-        print(f"{name}, seed {seed}, {seconds:.0f} s of one core: {scores}", flush=True)
+        print(f"{name}, seed {seed}, {seconds:.0f} core-seconds: {scores}", flush=True)
         table.setdefault(name, []).append((scores["score"], scores["details"]["Pd"], scores["details"]["Fa"]))
     print("| | IoU | Pd | Fa, 1e-6 |")
     for name, runs in table.items():

@@ -62,7 +62,7 @@ PRESETS = {
         steps=3000, batch=16, window=48, rate=4e-3, loss="pooled", centroid="mass", heads=1, threshold=0.5
     ),
     "deep_spotter": ResolvedSettings(
-        steps=7000, batch=24, window=96, rate=4e-3, loss="pooled", centroid="mass", heads=1, threshold=0.5
+        steps=3000, batch=24, window=96, rate=4e-3, loss="pooled", centroid="mass", heads=1, threshold=0.5
     ),
     "mshnet": ResolvedSettings(
         steps=2000, batch=4, window=256, rate=0.05, loss="sls", centroid="reference", heads=4, threshold=0.5
