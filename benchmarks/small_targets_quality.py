@@ -48,10 +48,6 @@ def wide(frames: Sequence[Sample]) -> Iterator[Run]:
     yield "with more context", 0, implanted(frames, 16), keys
 
 
-def deep(frames: Sequence[Sample]) -> Iterator[Run]:
-    yield "deep_spotter", 0, implanted(frames, 12), {"preset": "deep_spotter", "threshold": 0.9}
-
-
 def published(frames: Sequence[Sample]) -> Iterator[Run]:
     yield "MSHNet", 0, frames, {"preset": "mshnet", "steps": MSHNET_EPOCHS * len(frames) // 4}
 
@@ -77,7 +73,7 @@ def ablation(frames: Sequence[Sample]) -> Iterator[Run]:
             yield f"{loss}, {heads} heads", seed, frames, {"steps": 400, "loss": loss, "heads": heads}
 
 
-STUDIES = {study.__name__: study for study in (best, wide, deep, published, implants, few, ablation)}
+STUDIES = {study.__name__: study for study in (best, wide, published, implants, few, ablation)}
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The `spotter`, `deep_spotter` and `mshnet` presets."""
+"""The `spotter` and `mshnet` presets."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ from factory.losses.overlap import overlap_loss
 from factory.metrics.small_targets import SmallTargetMetric, confident_regions
 from factory.models.mixed_precision import MixedPrecision
 from factory.models.mshnet import MSHNet
-from factory.models.spotter import WIDTHS, Spotter
+from factory.models.spotter import Spotter
 from factory.settings.detector import ResolvedSettings
 
 SPOTTER_TILE = 512
@@ -38,10 +38,7 @@ class SmallTargetDetector(Detector):
                 "merge them with classes.map"
             )
         self.published = settings.preset == "mshnet"
-        heads = settings.heads or 1
-        self.network = MixedPrecision(
-            MSHNet(heads) if self.published else Spotter(WIDTHS[settings.preset], heads)
-        )
+        self.network = MixedPrecision((MSHNet if self.published else Spotter)(settings.heads or 1))
         self.window = settings.window or SPOTTER_TILE
         self.to(memory_format=torch.channels_last)
 

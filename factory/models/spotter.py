@@ -1,6 +1,5 @@
 """A light U-Net for small targets. All that it computes is local, so it can learn from small windows."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -10,7 +9,7 @@ from torch import Tensor, nn
 from factory.models.backbone import conv_norm_relu
 from factory.models.scale_heads import ScaleHeads
 
-WIDTHS = {"spotter": (16, 32, 48, 64), "deep_spotter": (32, 48, 64, 96, 128)}
+WIDTHS = (16, 32, 48, 64)
 SURROUNDINGS = 15  # the side of the square that a pixel is compared with
 BACKGROUND_PRIOR = -5.0  # the first logit, which saves a short fit from learning that targets are rare
 
@@ -18,15 +17,15 @@ BACKGROUND_PRIOR = -5.0  # the first logit, which saves a short fit from learnin
 class Spotter(nn.Module):
     """Takes gray levels from 0 to 255."""
 
-    def __init__(self, widths: Sequence[int], heads: int) -> None:
+    def __init__(self, heads: int) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
             nn.Sequential(conv_norm_relu(before, width, 3), conv_norm_relu(width, width, 3))
-            for before, width in pairwise((4, *widths))
+            for before, width in pairwise((4, *WIDTHS))
         )
-        self.narrow = nn.ModuleList(nn.Conv2d(below, width, 1) for width, below in pairwise(widths))
-        self.decoder = nn.ModuleList(conv_norm_relu(width, width, 3) for width in widths[:-1])
-        self.heads = ScaleHeads(widths[:heads])
+        self.narrow = nn.ModuleList(nn.Conv2d(below, width, 1) for width, below in pairwise(WIDTHS))
+        self.decoder = nn.ModuleList(conv_norm_relu(width, width, 3) for width in WIDTHS[:-1])
+        self.heads = ScaleHeads(WIDTHS[:heads])
         for head in self.heads.heads:
             nn.init.constant_(head.bias, BACKGROUND_PRIOR)  # type: ignore[arg-type]
         if fusion := self.heads.fusion:  # it starts as a mean, which keeps that prior

@@ -8,14 +8,10 @@ from typing import Any, Literal
 from factory.errors import InputError
 from factory.settings.fields import key
 
-Preset = Literal[
-    "auto", "segmenter", "boxes", "panoptic_small", "resnet50", "spotter", "deep_spotter", "mshnet"
-]
-
 
 @dataclass(frozen=True, kw_only=True)
 class DetectorSettings:
-    preset: Preset = key(
+    preset: Literal["auto", "segmenter", "boxes", "panoptic_small", "resnet50", "spotter", "mshnet"] = key(
         "auto", "Which model. With `auto` the labels decide. The other keys default to the preset's own."
     )
     steps: int | None = key(None, "Training steps.", ge=1)
@@ -61,15 +57,11 @@ PRESETS = {
     "spotter": ResolvedSettings(
         steps=3000, batch=16, window=48, rate=4e-3, loss="pooled", centroid="mass", heads=1, threshold=0.5
     ),
-    "deep_spotter": ResolvedSettings(
-        steps=3000, batch=24, window=96, rate=4e-3, loss="pooled", centroid="mass", heads=1, threshold=0.5
-    ),
     "mshnet": ResolvedSettings(
         steps=2000, batch=4, window=256, rate=0.05, loss="sls", centroid="reference", heads=4, threshold=0.5
     ),
 }
-# These have no backbone, and see frames at their own resolution.
-SMALL_TARGETS = ("spotter", "deep_spotter", "mshnet")
+SMALL_TARGETS = ("spotter", "mshnet")  # these have no backbone, and see frames at their own resolution
 SMALL_TARGET_KEYS = ("loss", "centroid", "heads", "threshold")
 MSHNET_EPOCHS = 400
 RESNET50_EPOCHS = 12
