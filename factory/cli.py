@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
@@ -98,6 +99,7 @@ COMMANDS = {
         "draw a few labelled scenes and run the whole job on them", {"folder": "where to put it all"}
     ),
 }
+HUB_TIMEOUT = "HF_HUB_ETAG_TIMEOUT"
 INTERRUPTED = 130
 
 
@@ -142,9 +144,16 @@ def _arguments(words: list[str]) -> dict[str, object]:
     return arguments
 
 
+def cap_hub_timeout() -> None:
+    """Some mirrors ask for years, and the hub's HTTP client then overflows `epoll` as it connects."""
+    if (seconds := os.environ.get(HUB_TIMEOUT, "")).isdecimal():
+        os.environ[HUB_TIMEOUT] = str(min(int(seconds), 86_400))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in words
+    cap_hub_timeout()
     try:
         arguments = _arguments(words)
         name = str(arguments.pop("command"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from factory.cli import main
+from factory.cli import cap_hub_timeout, main
 from factory.engine.start import start_local
 from factory.scenes import write_scenes
 from factory.storage import locate
@@ -20,6 +20,7 @@ for name in [name for name in os.environ if name.startswith("AWS_") or name == "
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AWS_CONFIG_FILE"] = f"{AWS.name}/config"
 os.environ["AWS_SHARED_CREDENTIALS_FILE"] = f"{AWS.name}/credentials"
+cap_hub_timeout()
 
 
 @pytest.fixture(scope="session")
