@@ -91,6 +91,7 @@ def test_a_submitted_job_grows_the_cluster_from_nothing_and_publishes_to_s3(
     wait_for(lambda: workers(autoscaling) == 0)
 
 
+@pytest.mark.slow
 def test_jobs_that_cannot_work_fail_with_their_status_and_the_reason(autoscaling, scenes, tmp_path):
     cases = {
         "no node that offers one": (f"output.path={tmp_path}/out", "compute.device=gpu"),

@@ -67,6 +67,7 @@ def test_the_gate_refuses_noise_and_rescores_the_best_on_new_frames(run, factory
     assert manifest(unscored["release"])["best"] == "releases/000001"
 
 
+@pytest.mark.slow
 def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, factory, thermal, tmp_path):
     run("select.method=random", "classes.map={car: auto}")
     test, real = thermal("test", 2), thermal("real", 3)
@@ -102,7 +103,9 @@ def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, facto
     assert [(entry["image_id"], entry["category_id"]) for entry in entries] == expected
 
 
-@pytest.mark.parametrize(("instances", "steps"), [("labelled", 80), ("blobs", 240)])
+@pytest.mark.parametrize(
+    ("instances", "steps"), [("labelled", 80), pytest.param("blobs", 240, marks=pytest.mark.slow)]
+)
 def test_target_frames_join_only_on_request_and_are_marked(run, factory, thermal, instances, steps):
     target = thermal("target", 4)
     # So small a teacher bridges no gap between looks, so it learns from scenes drawn like the target.
@@ -160,6 +163,7 @@ def test_a_fit_that_saw_test_frames_does_not_outlive_their_removal(run, factory,
     assert run(*keys, "--dry-run")["plan"]["fit"]
 
 
+@pytest.mark.slow
 def test_frames_moved_out_of_target_are_not_scored_through_the_fit_that_saw_them(run, factory, thermal):
     target, test = thermal("target", 3), thermal("test", 2)
     keys = *SMALL, f"target.path={target}/images", "translator.steps=2"

@@ -115,6 +115,7 @@ def test_the_driver_is_killed_while_generating_and_just_before_it_publishes(
     assert published() == calm
 
 
+@pytest.mark.slow
 def test_a_driver_killed_while_training_resumes_from_its_checkpoint_in_s3(
     start, published, store, bucket, tmp_path
 ):
@@ -139,6 +140,7 @@ def test_a_driver_killed_while_training_resumes_from_its_checkpoint_in_s3(
     assert published() == rows(start(*keys, f"output.path={tmp_path}/out").result()["release"])
 
 
+@pytest.mark.slow
 def test_a_store_that_errs_drops_connections_and_is_down_for_30_seconds(
     start, source, calm, published, store, bucket, factory
 ):
@@ -183,6 +185,7 @@ def test_a_run_paused_past_its_claim_cannot_replace_the_release_of_the_one_that_
     ]
 
 
+@pytest.mark.slow
 def test_an_image_that_crashes_its_process_is_the_only_reject(nodes, source, calm, tmp_path, request):
     (crashes := source / "images/0003.png.crash").touch()
     request.addfinalizer(crashes.unlink)

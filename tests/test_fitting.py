@@ -125,6 +125,7 @@ def test_a_diverged_fit_fails():
         fit(lambda: narrow_method(4, rate=1e30))
 
 
+@pytest.mark.slow
 def test_a_fit_is_kept_until_asked_and_its_weights_travel(run, factory, scenes, target, tmp_path):
     keys = f"target.path={target}", "translator.steps=3", "select.method=random", "compute.workers=1"
     paths = f"source.path={scenes}", f"output.path={tmp_path / 'out'}"

@@ -19,6 +19,7 @@ def tune(factory, cluster, scenes, tmp_path):
     return lambda *keys, **check: factory("tune", "rgb_to_thermal", *paths, *SMALL, *keys, **check)
 
 
+@pytest.mark.slow
 def test_a_search_leaves_a_poor_start_resumes_and_writes_a_recipe_that_runs(tune, factory, tmp_path):
     keys = (
         f"validation.path={tmp_path / 'thermal'}",

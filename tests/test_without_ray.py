@@ -46,7 +46,7 @@ def test_a_killed_worker_and_a_crashing_image_leave_the_other_rows_as_ray_makes_
     assert rows(release) == [row for row in on_ray if row["source_id"] != "0003.png"]
 
 
-@pytest.mark.parametrize("interrupt", [os.killpg, os.kill])
+@pytest.mark.parametrize("interrupt", [os.killpg, pytest.param(os.kill, marks=pytest.mark.slow)])
 def test_an_interrupt_leaves_no_worker_and_the_run_resumes(start, scenes, on_ray, interrupt):
     with holding(scenes / "images/0005.png") as reader:
         worker = (driver := start()).wait_for(reader)
