@@ -82,9 +82,8 @@ def main() -> None:
     parser.add_argument("--validate", action="store_true")
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--steps", type=int, help="instead of the study's own")
-    parser.add_argument("--threads", type=int, default=1)
     arguments = parser.parse_args()
-    use_threads(arguments.threads)
+    use_threads(1)
     source = open_source(SmallTargetsSource(path=f"{os.environ['FACTORY_TEST_DATA']}/sirst"), ClassSettings())
 
     def read(split: str) -> list[Sample]:
