@@ -6,9 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-
-from rich.console import Console as RichConsole
-from rich.progress import BarColumn, Progress, TextColumn
+from functools import partial
 
 LOG_LINE_SECONDS = 10.0
 
@@ -18,28 +16,22 @@ class Console:
 
     def __init__(self) -> None:
         self._stream = os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace")
-        self._rich = RichConsole(
-            file=self._stream, markup=False, emoji=False, highlight=False, soft_wrap=True
-        )
+        self._print: Callable[[str], None] = partial(print, file=self._stream, flush=True)
 
     def close(self) -> None:
         self._stream.close()
 
     def say(self, message: str) -> None:
-        self._rich.print(message)
+        self._print(message)
 
     @contextmanager
     def progress(self, title: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
         """Yields a function that takes the amount done. The rate counts from when that first grows."""
-        columns = TextColumn(title, markup=False), BarColumn(), TextColumn("{task.description}")
-        live = self._rich.is_terminal
-        bar = Progress(*columns, console=self._rich, redirect_stdout=False, redirect_stderr=False)
-        task = bar.add_task("starting", total=total)
         origin: tuple[float, int] | None = None
-        logged, shown = time.monotonic(), -1
+        shown = -1
 
         def update(done: int) -> None:
-            nonlocal origin, logged, shown
+            nonlocal origin, shown
             now = time.monotonic()
             if origin is None or done <= origin[1]:
                 origin = now, done
@@ -50,13 +42,35 @@ class Console:
             if done > origin[1]:
                 rate = (done - origin[1]) / (now - origin[0])
                 text += f", {rate:.3g} {unit}/s, {timedelta(seconds=round((total - done) / rate))} left"
-            bar.update(task, completed=done, description=text)
-            if not live and (done == total or now - logged >= LOG_LINE_SECONDS):
-                self.say(f"{title}: {text}")
-                logged = now
+            show(done, text)
 
-        if live:
-            with bar:
-                yield update
-        else:
+        with (self._bar if self._stream.isatty() else self._lines)(title, total) as show:
             yield update
+
+    @contextmanager
+    def _lines(self, title: str, total: int) -> Iterator[Callable[[int, str], None]]:
+        logged = time.monotonic()
+
+        def show(done: int, text: str) -> None:
+            nonlocal logged
+            if done == total or time.monotonic() - logged >= LOG_LINE_SECONDS:
+                self.say(f"{title}: {text}")
+                logged = time.monotonic()
+
+        yield show
+
+    @contextmanager
+    def _bar(self, title: str, total: int) -> Iterator[Callable[[int, str], None]]:
+        from rich.console import Console as Terminal
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        terminal = Terminal(file=self._stream, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        columns = TextColumn(title, markup=False), BarColumn(), TextColumn("{task.description}")
+        bar = Progress(*columns, console=terminal, redirect_stdout=False, redirect_stderr=False)
+        task = bar.add_task("starting", total=total)
+        plain, self._print = self._print, terminal.print  # which puts messages above the bar
+        try:
+            with bar:
+                yield lambda done, text: bar.update(task, completed=done, description=text)
+        finally:
+            self._print = plain

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+import msgspec
 
 from factory.errors import InputError
 from factory.labels.model import Category
@@ -179,13 +179,11 @@ def _read(folder: Location) -> Release:
     if not (file := folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a release: it has no {MANIFEST} or {LATEST}")
     try:
-        content = TypeAdapter(dict[str, Any]).validate_json(file.read())
+        content = msgspec.convert(json.loads(file.read()), dict[str, Any])
         if content.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
             raise InputError(
                 f"{file} has format {content['format_version']}; upgrade this program to read it"
             )
-        return Release(folder, TypeAdapter(Manifest).validate_python(content))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"]))
-        raise InputError(f"{file} is damaged ({where} {problem['msg']}); restore it from a copy") from None
+        return Release(folder, msgspec.convert(content, Manifest, strict=False))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file} is damaged ({error}); restore it from a copy") from None
