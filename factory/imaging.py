@@ -209,7 +209,8 @@ def _colours(image: ImageFile.ImageFile, data: bytes) -> NDArray[Any]:
         pixels = np.asarray(image)
         return pixels.astype(pixels.dtype.newbyteorder("="))
     image.info.pop("transparency", None)
-    return np.array(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB"))
+    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
+    return np.array(image if image.mode == mode else image.convert(mode))  # which would copy it
 
 
 def _opacity(image: Image.Image) -> NDArray[np.uint8] | None:

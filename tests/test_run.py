@@ -166,6 +166,24 @@ def test_verify_names_each_damaged_file(run, factory):
     assert factory("verify", release)["problems"] == []
 
 
+def test_verify_finds_labels_that_contradict_their_image(run, factory):
+    release = Path(run(GRAY, "source.instances=blobs", "output.shard_images=6")["release"])
+    table, described = pq.read_table(shard := release / "data/train-00000.parquet"), manifest(release)
+    spoilt = table.to_pylist()
+    spoilt[0]["objects"][0]["segmentation"]["counts"] += "1"
+    spoilt[1]["objects"][0]["category_id"] = 99
+    spoilt[2]["objects"][0]["bbox"][2] = 500
+    pq.write_table(pa.Table.from_pylist(spoilt, table.schema), shard)
+    described["shards"][0]["sha256"] = locate(shard).sha256()
+    (release / "manifest.json").write_text(json.dumps(described))
+    first, second, third = factory("verify", release, status=1)["problems"]
+    assert "do not add up" in first and "[99]" in second and "outside the image" in third
+
+    for text in ("", "[]", "[" * 10**6, json.dumps(described | {"counts": {}})):
+        (release / "manifest.json").write_text(text)
+        assert "manifest.json is damaged" in factory("verify", release, status=2)["error"]
+
+
 def test_large_releases_shard_their_coco_files(run, monkeypatch):
     monkeypatch.setattr(coco, "MAX_ROWS_IN_ONE_FILE", 4)
     release = Path(run(GRAY, WITH_COCO, "source.instances=blobs", "output.shard_images=2")["release"])

@@ -1,14 +1,13 @@
 """Opening a source: its layout, classes and items, without reading any image."""
 
-import gc
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from factory.errors import InputError
+from factory.garbage import without_collection
 from factory.inputs.kinds import index_input
 from factory.labels.model import BACKGROUND, VOID, Category
 from factory.settings.data import ClassSettings, InputSettings, SourceSettings
@@ -39,19 +38,7 @@ class Source:
     listed_names: frozenset[str]  # of all its classes, before any renaming
 
 
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A listing makes millions of objects and no cycles, which the collector would visit again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_collection()
+@without_collection()
 @listing_once()
 def open_source(
     settings: InputSettings,

@@ -19,11 +19,17 @@ def encode_mask(mask: Mask, height: int, width: int) -> str:
     return coco_mask.encode(canvas)["counts"].decode("ascii")
 
 
-def decode_mask(counts: str | Sequence[int], height: int, width: int) -> Mask | None:
-    """The mask in either form of `counts`; None if it is empty, ValueError if it does not fit the image."""
+def run_lengths(counts: str | Sequence[int], height: int, width: int) -> NDArray[np.int64]:
+    """From either form of `counts`; ValueError if they do not fit the image."""
     runs = _expand(counts) if isinstance(counts, str) else np.asarray(counts, np.int64)
     if ((runs < 0) | (runs > height * width)).any() or runs.sum() != height * width:
         raise ValueError(f"its run lengths do not add up to {width}x{height} pixels")
+    return runs
+
+
+def decode_mask(counts: str | Sequence[int], height: int, width: int) -> Mask | None:
+    """None if it is empty."""
+    runs = run_lengths(counts, height, width)
     if len(runs) < 2:
         return None
     # Only the columns that the object touches are unpacked.

@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 from factory.errors import Reject
 from factory.exports import own_exports
 from factory.exports.base import Part
+from factory.garbage import without_collection
 from factory.labels.idmaps import extents, present_ids
 from factory.labels.model import BACKGROUND, VOID
+from factory.labels.rle import run_lengths
 from factory.output.sharing import each_part
 from factory.release.manifest import Manifest, Release, Shard
 from factory.release.rows import decode_row
@@ -27,7 +29,8 @@ def find_problems(release: Release) -> list[str]:
     problems += [f"{path}: not in the manifest" for path in stored if path not in listed]
     if not problems:  # the remaining checks take the shards as their reference
         problems += _count_problems(release)
-        problems += [problem for export in own_exports(release) for problem in export.problems(None)]
+        with without_collection():
+            problems += [problem for export in own_exports(release) for problem in export.problems(None)]
     return problems
 
 
@@ -53,17 +56,17 @@ def _shard_problems(release: Release, shard: Shard) -> Iterator[str]:
 
 
 def _faults(row: Row, manifest: Manifest) -> Iterator[str]:
+    masks = [found["segmentation"] for found in row["objects"] if found["segmentation"]]
     try:
-        sample = decode_row(row, manifest.ignore_id)
+        sample = decode_row(row | {"objects": []}, manifest.ignore_id)  # their masks need no unpacking
+        for mask in masks:
+            run_lengths(mask["counts"], *mask["size"])
     except (Reject, ValueError) as error:
         yield f"cannot be decoded: {error}"
         return
     labels, (height, width) = sample.labels, (row["height"], row["width"])
-    sizes = [
-        sample.image.shape[:2],
-        *(tuple(o["segmentation"]["size"]) for o in row["objects"] if o["segmentation"]),
-    ]
-    used = {instance.category_id for instance in labels.objects}
+    sizes = [sample.image.shape[:2], *(tuple(mask["size"]) for mask in masks)]
+    used = {found["category_id"] for found in row["objects"]}
     if labels.semantic is not None:
         sizes.append(labels.semantic.shape)
         used |= set(present_ids(labels.semantic)) - {BACKGROUND, VOID}
@@ -77,7 +80,7 @@ def _faults(row: Row, manifest: Manifest) -> Iterator[str]:
         yield f"its image and masks are not all {width}x{height}"
     if unknown := used - {category.id for category in manifest.categories}:
         yield f"the category ids {sorted(unknown)} are not in the manifest"
-    boxes = (instance.bbox for instance in labels.objects)
+    boxes = (found["bbox"] for found in row["objects"])
     if any(min(x, y, w, h) < 0 or x + w > width + 1e-6 or y + h > height + 1e-6 for x, y, w, h in boxes):
         yield "a box lies outside the image"
 
