@@ -2,4 +2,4 @@
 
 ROWS = 3  # what a source item becomes
 FITS = 1  # what a translator learns, or what its weights mean
-DETECTORS = 1  # what a detector learns, or scores
+DETECTORS = 2  # what a detector learns, or scores

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 
 from benchmarks.small_targets_speed import PlainMSHNet
 from factory.detectors.files import load_detector, save_detector
+from factory.detectors.mirrors import mirrored_mean
 from factory.detectors.score import score
 from factory.detectors.tiles import by_tiles
 from factory.errors import InputError
@@ -15,6 +16,7 @@ from factory.labels.model import Category, Labels
 from factory.labels.prediction import Prediction
 from factory.losses.overlap import overlap_loss
 from factory.metrics.small_targets import SmallTargetMetric, confident_regions
+from factory.models.backbone import ConvNormRelu
 from factory.models.mshnet import MSHNet
 from factory.sample import Sample
 from factory.settings.detector import DetectorSettings, resolve
@@ -128,6 +130,34 @@ def test_tiles_leave_no_seam(shape):
     frame = torch.rand(shape)
     torch.testing.assert_close(by_tiles(blur, frame, 64), by_tiles(blur, frame, 512))
     assert torch.equal(by_tiles(torch.neg, frame, 32), -frame)
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 12, 300])
+def test_mirrors_near_the_finds_give_the_mean_of_whole_mirror_images(count):
+    looked_at = []
+
+    def lopsided(part):
+        """It sees only what is bright, and how surely depends on the side."""
+        looked_at.append(part.numel())
+        return (part > 1) * torch.sigmoid(F.pad(part, (5, 0, 3, 0))[:-3, :-5])
+
+    torch.manual_seed(count)
+    frame = torch.rand(203, 317)
+    frame.view(-1)[torch.randint(frame.numel(), (count,))] = 2
+    frame[-1, -1] += 2 * (count > 1)
+    mean = mirrored_mean(lopsided, frame)
+    assert sum(looked_at) <= min(4 * frame.numel(), frame.numel() + 6 * 56**2 * count)
+    whole = [lopsided(frame.flip(axes)).flip(axes) for axes in ((), (0,), (1,), (0, 1))]
+    torch.testing.assert_close(mean, torch.stack(whole).mean(0))
+
+
+def test_a_norm_that_is_folded_into_its_convolution_changes_nothing():
+    torch.manual_seed(0)
+    layer, images = ConvNormRelu(3, 5, 3), 3 * torch.randn(2, 3, 9, 7) + 1
+    for weight in layer[1].parameters():
+        torch.nn.init.normal_(weight)
+    layer(images)
+    torch.testing.assert_close(layer.eval()(images), torch.nn.Sequential(*layer)(images))
 
 
 def test_the_default_detector_learns_and_survives_saving(tmp_path):

@@ -1,6 +1,7 @@
 """The `spotter` and `mshnet` presets."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from factory.detectors.base import Detector
+from factory.detectors.mirrors import mirrored_mean
 from factory.detectors.tiles import by_tiles
 from factory.errors import InputError
 from factory.labels.derive import from_blobs
@@ -24,7 +26,6 @@ from factory.models.spotter import Spotter
 from factory.settings.detector import ResolvedSettings
 
 SPOTTER_TILE = 512
-MIRRORS = ((), (0,), (1,), (0, 1))
 
 
 class SmallTargetDetector(Detector):
@@ -66,8 +67,7 @@ class SmallTargetDetector(Detector):
         if self.published:  # its gates pool over all that it sees, so tiles are as large as it trained on
             found = by_tiles(self.chances, frame, self.window)
         else:
-            views = (by_tiles(self.chances, frame.flip(axes), SPOTTER_TILE).flip(axes) for axes in MIRRORS)
-            found = sum(views, torch.zeros_like(frame)) / len(MIRRORS)
+            found = mirrored_mean(partial(by_tiles, self.chances, tile=SPOTTER_TILE), frame)
         chances = np.asarray(cv2.resize(found.cpu().numpy(), image.shape[1::-1]), np.float32)
         semantic = confident_regions(chances, self.settings.threshold or 0.5) * np.uint16(
             self.categories[0].id

@@ -2,8 +2,9 @@
 
 import tempfile
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
+import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError
 from torch import Tensor, nn
@@ -73,12 +74,22 @@ class Backbone(nn.Module):
         return list(self.body(images))
 
 
-def conv_norm_relu(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+class ConvNormRelu(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
+        super().__init__(
+            nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(inplace=True),
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self.training:
+            return super().forward(features)
+        # Fixed statistics go into the weights, which saves a pass over the features.
+        conv, norm = cast(nn.Conv2d, self[0]), cast(Any, self[1])
+        gain = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
+        weight, bias = conv.weight * gain[:, None, None, None], norm.bias - norm.running_mean * gain
+        return F.conv2d(features, weight, bias, padding=conv.padding).relu_()
 
 
 class LightPyramid(nn.Module):
@@ -87,7 +98,7 @@ class LightPyramid(nn.Module):
     def __init__(self, widths: Sequence[int], outputs: int, width: int = 48) -> None:
         super().__init__()
         self.lateral = nn.ModuleList(nn.Conv2d(inputs, width, 1) for inputs in widths)
-        self.merge = nn.ModuleList(conv_norm_relu(width, width, 3) for _ in widths[:-1])
+        self.merge = nn.ModuleList(ConvNormRelu(width, width, 3) for _ in widths[:-1])
         self.output = nn.Conv2d(width, outputs, 1)
 
     def forward(self, maps: list[Tensor]) -> Tensor:

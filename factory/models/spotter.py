@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from factory.models.backbone import conv_norm_relu
+from factory.models.backbone import ConvNormRelu
 from factory.models.scale_heads import ScaleHeads
 
 WIDTHS = (16, 32, 48, 64)
@@ -20,11 +20,11 @@ class Spotter(nn.Module):
     def __init__(self, heads: int) -> None:
         super().__init__()
         self.encoder = nn.ModuleList(
-            nn.Sequential(conv_norm_relu(before, width, 3), conv_norm_relu(width, width, 3))
+            nn.Sequential(ConvNormRelu(before, width, 3), ConvNormRelu(width, width, 3))
             for before, width in pairwise((4, *WIDTHS))
         )
         self.narrow = nn.ModuleList(nn.Conv2d(below, width, 1) for width, below in pairwise(WIDTHS))
-        self.decoder = nn.ModuleList(conv_norm_relu(width, width, 3) for width in WIDTHS[:-1])
+        self.decoder = nn.ModuleList(ConvNormRelu(width, width, 3) for width in WIDTHS[:-1])
         self.heads = ScaleHeads(WIDTHS[:heads])
         for head in self.heads.heads:
             nn.init.constant_(head.bias, BACKGROUND_PRIOR)  # type: ignore[arg-type]
@@ -52,6 +52,12 @@ def _contrasts(images: Tensor) -> Tensor:
 
 
 def _local_mean(images: Tensor) -> Tensor:
-    for kernel in ((1, SURROUNDINGS), (SURROUNDINGS, 1)):
-        images = F.avg_pool2d(images, kernel, 1, [side // 2 for side in kernel], count_include_pad=False)
-    return images
+    """Over the part of the square that lies in the image. `avg_pool2d` takes several times as long."""
+    return _local_sum(images) / _local_sum(torch.ones_like(images[:1]))
+
+
+def _local_sum(images: Tensor) -> Tensor:
+    sums = F.pad(images, [SURROUNDINGS // 2] * 4)
+    for _ in range(2):
+        sums = sums.unfold(2, SURROUNDINGS, 1).sum(-1).mT.contiguous()
+    return sums
