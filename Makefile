@@ -8,11 +8,9 @@ install: .venv/.installed
 demo: .venv/.installed
 	$(BIN)/factory demo out/demo
 
-# The allocator's settings are the workers', and save page faults.
 test: MARKS := not slow
 test test-all: .venv/.installed-dev
-	OMP_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=268435456 \
-		$(BIN)/pytest -q --numprocesses 2 --dist loadfile -m '$(MARKS)'
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile -m '$(MARKS)'
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, NoReturn
 
 from factory.errors import FactoryError, InputError
+from factory.memory import tidy_less, without_collection
 
 RECIPE = {"recipe": "a recipe file, or the name of a shipped recipe such as rgb_to_thermal"}
 RELEASE = {"release": "a release, or an output folder, meaning its latest"}
@@ -154,14 +155,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     as_json = "--json" in words
     cap_hub_timeout()
+    tidy_less()
     try:
         arguments = _arguments(words)
         name = str(arguments.pop("command"))
-        from factory.console import Console
+        with without_collection():
+            from factory.console import Console
 
+            command = getattr(import_module(f"factory.commands.{name}"), name)
         # A plugin may print, and standard output is for the result.
         with closing(Console()) as console, redirect_stdout(sys.stderr):
-            result = getattr(import_module(f"factory.commands.{name}"), name)(console=console, **arguments)
+            result = command(console=console, **arguments)
     except KeyboardInterrupt:
         return _fail("interrupted", "interrupted; the same command resumes", INTERRUPTED, as_json)
     except FactoryError as error:

@@ -15,7 +15,7 @@ def tidy_less() -> None:
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """For listings and large imports, whose many lasting objects the collector would visit again and again."""
+    """For listings and imports, whose many lasting objects the collector would visit again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

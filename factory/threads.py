@@ -3,7 +3,9 @@
 import math
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
@@ -11,6 +13,7 @@ import pyarrow as pa
 
 # A container's processor time and the period that it is for, under cgroups 2 and 1.
 QUOTAS = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+MOST_THREADS = 4  # each holds a network's features, and needs the interpreter between its layers
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -29,6 +32,20 @@ def use_threads(count: int) -> None:
         torch.set_num_threads(count)
     cv2.setNumThreads(count)
     pa.set_cpu_count(count)
+
+
+@contextmanager
+def torch_threads() -> Iterator[ThreadPoolExecutor]:
+    """Threads that share torch's cores. Several images side by side keep them busier than one does."""
+    import torch
+
+    cores = torch.get_num_threads()
+    count = min(cores, MOST_THREADS)
+    try:
+        with ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(cores // count,)) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(cores)
 
 
 def local_device(wanted: str) -> str:

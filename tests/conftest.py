@@ -9,6 +9,7 @@ import pytest
 
 from factory.cli import cap_hub_timeout, main
 from factory.engine.start import start_local
+from factory.memory import tidy_less
 from factory.scenes import write_scenes
 from factory.storage import locate
 from tests.store import Store
@@ -21,6 +22,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AWS_CONFIG_FILE"] = f"{AWS.name}/config"
 os.environ["AWS_SHARED_CREDENTIALS_FILE"] = f"{AWS.name}/credentials"
 cap_hub_timeout()
+tidy_less()
 
 
 @pytest.fixture(scope="session")

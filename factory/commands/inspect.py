@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from factory.commands.result import Result, columns, scores_text
@@ -16,7 +15,8 @@ from factory.labels.idmaps import present_ids
 from factory.recipe import load_recipe
 from factory.release.manifest import Release, is_release, open_release
 from factory.release.tables import read_kept, value_counts
-from factory.sources import Reader
+from factory.sources.fetching import Item
+from factory.sources.reader import Ready
 from factory.storage import locate
 from factory.threads import usable_cores
 
@@ -61,17 +61,15 @@ def _source(source: Source, console: Console) -> Result:
         ThreadPoolExecutor(usable_cores()) as pool,
     ):
         show(done := 0)
-        for batch in source.items.to_batches(max_chunksize=256):
-            items = batch.to_pylist()
-            for item, found in zip(items, pool.map(partial(_look, source.reader), items), strict=True):
-                if isinstance(found, Reject):
-                    rejects.add(found.reason, found.detail)
-                    continue
-                images.update((id, item["split"]) for id in found[0])
-                objects.update((id, item["split"]) for id in found[1])
-                for note in found[2]:
-                    repairs.add(note, item["source_id"])
-            show(done := done + len(items))
+        for item, found in pool.map(_look, source.reader.ready(source.items), buffersize=2 * usable_cores()):
+            show(done := done + 1)
+            if isinstance(found, Reject):
+                rejects.add(found.reason, found.detail)
+                continue
+            images.update((id, item["split"]) for id in found[0])
+            objects.update((id, item["split"]) for id in found[1])
+            for note in found[2]:
+                repairs.add(note, item["source_id"])
 
     splits = value_counts(source.items["split"])
     rejected = sum(entry["count"] for entry in rejects.kinds.values())
@@ -110,16 +108,17 @@ def _source(source: Source, console: Console) -> Result:
     return Result(data, "\n".join(lines))
 
 
-def _look(reader: Reader, item: dict[str, Any]) -> tuple[set[int], list[int], list[str]] | Reject:
+def _look(ready: Ready) -> tuple[Item, tuple[set[int], list[int], list[str]] | Reject]:
     """The categories that an item shows, those of its objects, and the repairs that it needed."""
+    item, read = ready
     try:
-        sample = reader.read(item)
+        sample = read()
     except Reject as reject:
-        return Reject(reject.reason, reject.detail)  # without the traceback, which holds the image
+        return item, Reject(reject.reason, reject.detail)  # without the traceback, which holds the image
     shown = set(objects := [instance.category_id for instance in sample.labels.objects])
     if sample.labels.semantic is not None:
         shown.update(present_ids(sample.labels.semantic))
-    return shown, objects, list(sample.notes)
+    return item, (shown, objects, list(sample.notes))
 
 
 def _release(release: Release) -> Result:

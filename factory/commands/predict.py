@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from factory.commands.result import Result
@@ -10,14 +11,19 @@ from factory.console import Console
 from factory.errors import InputError, Reject
 from factory.imaging import encode_png, to_8_bits
 from factory.inputs import open_source
+from factory.memory import without_collection
 from factory.recipe import load_recipe
 from factory.settings.presets import KINDS
 from factory.settings.recipe import Recipe
 from factory.sources.classes import name_key
 from factory.sources.coco_file import CocoFile
+from factory.sources.reader import Ready
 from factory.storage import Location, locate
+from factory.threads import local_device, torch_threads
 from factory.weights import read_description
 from factory.workspace import output_folder
+
+Found = tuple[dict[str, Any], list[dict[str, Any]]]  # an image's entry, and its results
 
 
 def predict(model: str, images: str, overrides: Sequence[str], console: Console) -> Result:
@@ -32,9 +38,9 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
     source = open_source(recipe.source, recipe.classes, labelled=False)
     image_ids, class_ids = _own_ids(locate(images), recipe)
 
-    from factory.detectors.files import load_detector
-    from factory.detectors.results import coco_results, mask_results, overlay
-    from factory.threads import local_device
+    with without_collection():
+        from factory.detectors.files import load_detector
+        from factory.detectors.results import coco_results, mask_results, overlay
 
     detector = load_detector(file).to(local_device(recipe.compute.device))
     if detector.settings.threshold and (threshold := recipe.detector.threshold):
@@ -43,30 +49,33 @@ def predict(model: str, images: str, overrides: Sequence[str], console: Console)
     listed: list[dict[str, Any]] = []
     results: list[dict[str, Any]] = []
     rejects: list[str] = []
-    with console.progress("Predicting", len(source.items), "images") as show:
-        for number, item in enumerate(source.items.to_pylist(), 1):
-            show(number - 1)
-            try:
-                image = source.reader.read(item).image
-            except Reject as reject:
-                rejects.append(str(reject))
-                continue
-            name = (
-                item["source_id"]
-                if len(source.reader.splits) == 1
-                else f"{item['split']}/{item['source_id']}"
-            )
-            image_id, prediction = image_ids.get(name, number), detector.predict(image)
-            listed.append(
-                {"id": image_id, "file_name": name, "width": image.shape[1], "height": image.shape[0]}
-            )
-            for entry in coco_results(prediction, image_id, detector.categories):
-                if (category_id := ids[entry["category_id"]]) is not None:
-                    results.append(entry | {"category_id": category_id})
-            (output / f"overlays/{name}.png").write(
-                encode_png(overlay(to_8_bits(image), prediction, detector.categories))
-            )
-        show(len(source.items))
+
+    def look(ready: Ready, number: int) -> Found | str:
+        """Writes the overlay. A reject gives its reason."""
+        item, read = ready
+        try:
+            image = read().image
+        except Reject as reject:
+            return str(reject)
+        name = item["source_id"] if len(source.reader.splits) == 1 else f"{item['split']}/{item['source_id']}"
+        image_id, prediction = image_ids.get(name, number), detector.predict(image)
+        picture = overlay(to_8_bits(image), prediction, detector.categories)
+        (output / f"overlays/{name}.png").write(encode_png(picture))
+        entry = {"id": image_id, "file_name": name, "width": image.shape[1], "height": image.shape[0]}
+        return entry, coco_results(prediction, image_id, detector.categories)
+
+    with console.progress("Predicting", len(source.items), "images") as show, torch_threads() as pool:
+        show(0)
+        for done, found in enumerate(
+            pool.map(look, source.reader.ready(source.items), count(1), buffersize=16), 1
+        ):
+            if isinstance(found, str):
+                rejects.append(found)
+            else:
+                listed.append(found[0])
+                named = (entry | {"category_id": ids[entry["category_id"]]} for entry in found[1])
+                results += [entry for entry in named if entry["category_id"] is not None]
+            show(done)
 
     categories = [{"id": ids[c.id], "name": c.name} for c in detector.categories if ids[c.id] is not None]
     legend = {"info": {}, "images": listed, "categories": categories, "annotations": []}

@@ -7,10 +7,14 @@ import numpy as np
 from factory.commands.result import Result, columns
 from factory.console import Console
 from factory.inputs.roles import some_frames
+from factory.memory import without_collection
+from factory.metrics.embedding import embed
+from factory.metrics.spectrum import slope
 from factory.recipe import load_recipe
 from factory.report.charts import chart
 from factory.report.page import realism_page
 from factory.storage import locate
+from factory.threads import local_device
 
 
 def realism(
@@ -20,13 +24,11 @@ def realism(
     settings, names = recipe.realism, list(dict.fromkeys([made, *beside]))
     frames = {name: some_frames(name, settings.sample) for name in (*names, real)}
 
-    from factory.metrics.embedding import embed
-    from factory.metrics.spectrum import slope
-    from factory.realism.compare import Appearance, common_measure, distances
-    from factory.realism.features import Extractor
-    from factory.threads import local_device
+    with without_collection():
+        from factory.realism.compare import Appearance, common_measure, distances
+        from factory.realism.features import Extractor
 
-    extract = Extractor(settings.extractor, local_device(recipe.compute.device))
+        extract = Extractor(settings.extractor, local_device(recipe.compute.device))
     sets = {}
     for name, each in frames.items():
         console.say(f"Reading {len(each)} images of {name}")

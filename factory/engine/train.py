@@ -16,6 +16,7 @@ from factory.engine.failures import WorkerError, explain
 from factory.engine.session import Job
 from factory.engine.workers import Workers
 from factory.isolation import set_wary
+from factory.memory import without_collection
 
 ATTEMPTS = 3  # without a step of progress
 POLL_SECONDS = 0.5
@@ -87,8 +88,9 @@ class _OwnGroupConfig(BackendConfig):
 
 
 def _on_worker(jobs: Sequence[Job], workers: Workers, wary: bool) -> None:
-    import torch
-    from ray.train.torch import get_device
+    with without_collection():
+        import torch
+        from ray.train.torch import get_device
 
     from factory.engine.group import process_group
     from factory.threads import use_threads

@@ -7,9 +7,9 @@ from typing import Any
 import pyarrow as pa
 
 from factory.errors import InputError
-from factory.garbage import without_collection
 from factory.inputs.kinds import index_input
 from factory.labels.model import BACKGROUND, VOID, Category
+from factory.memory import without_collection
 from factory.settings.data import ClassSettings, InputSettings, SourceSettings
 from factory.sources.classes import ClassTable, build_class_table
 from factory.sources.credits import read_documents

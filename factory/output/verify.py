@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from factory.errors import Reject
 from factory.exports import own_exports
 from factory.exports.base import Part
-from factory.garbage import without_collection
 from factory.labels.idmaps import extents, present_ids
 from factory.labels.model import BACKGROUND, VOID
 from factory.labels.rle import run_lengths
+from factory.memory import without_collection
 from factory.output.sharing import each_part
 from factory.release.manifest import Manifest, Release, Shard
 from factory.release.rows import decode_row

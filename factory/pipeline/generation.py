@@ -13,6 +13,7 @@ from factory.engine.workers import Gpu
 from factory.errors import FactoryError
 from factory.inputs import Source
 from factory.installation import code_version
+from factory.memory import without_collection
 from factory.pipeline.fitting import Model, gpu_use, own_settings
 from factory.plugins import Plugin, read_stages
 from factory.release.manifest import Release
@@ -70,6 +71,7 @@ def translation(
     )
 
 
+@without_collection()
 def _translation(
     recipe: Recipe, model: Model, stages: tuple[Plugin, ...], shown: frozenset[str], device: str
 ) -> Producer:

@@ -3,13 +3,15 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import repeat
+from itertools import groupby, repeat
+from operator import itemgetter
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from factory.columns import Column
@@ -58,6 +60,9 @@ class SplitReader:
     decoder: Decoder | None = None
 
 
+Ready = tuple[Item, Callable[[], Sample]]
+
+
 @dataclass(frozen=True)
 class Reader:
     """A bad item raises Reject. Any other fault of the storage raises OSError, and is no reject.
@@ -88,6 +93,13 @@ class Reader:
         if is_wary() or not items:
             return repeat(None, len(items))
         return self.splits[items[0]["split"]].fetcher.each(attempt, items)
+
+    def ready(self, items: pa.Table) -> Iterator[Ready]:
+        """Each item, and what is left of reading it, for threads. A video has to be fetched in order."""
+        for batch in items.to_batches(max_chunksize=256):
+            for _, same_split in groupby(batch.to_pylist(), itemgetter("split")):
+                for item, fetched in zip(group := list(same_split), self.fetch_ahead(group), strict=True):
+                    yield item, partial(self.decode, fetched) if fetched else partial(self.read, item)
 
     def fetch(self, item: Item) -> Fetched:
         split = self.splits[item["split"]]
