@@ -91,6 +91,15 @@ def test_a_failed_pool_frees_its_cpus_while_its_error_lives(cluster):
     assert held.value
 
 
+def test_a_unit_may_take_longer_than_ray_data_would_wait(cluster):
+    import ray.data
+
+    from factory.engine.data import map_units
+
+    ray.data.DataContext.get_current().execution_no_progress_timeout_s = 0.2  # stands for its half hour
+    assert list(map_units(lambda: time.sleep, [1], Workers(1, gpu=False, most=1))) == [None]
+
+
 def test_a_unit_that_kills_every_worker_ends_the_pool(cluster, monkeypatch):
     from factory.engine.data import map_units
     from factory.engine.failures import RETRIES

@@ -142,6 +142,8 @@ def _configure(*, ordered: bool) -> None:
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     context.raise_original_map_exception = True
+    # It would fail a unit that takes half an hour, as one of `edge_munit` does on a CPU.
+    context.execution_no_progress_timeout_s = -1
     context.execution_options.preserve_order = ordered
     # Grow when every actor is busy; the default waits for queues, which ours never have.
     context.autoscaling_config.actor_pool_util_upscaling_threshold = 1.0
