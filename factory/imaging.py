@@ -199,12 +199,12 @@ def _colours(image: ImageFile.ImageFile, data: bytes) -> NDArray[Any]:
         if image.format == "TIFF" and image.getexif().get(ExifTags.Base.PlanarConfiguration) == _BY_BAND:
             # OpenCV mixes such bands up.
             raise Reject("unreadable", f"it holds deep colour band by band; {_AS_RGB}")
-        channels = cv2.IMREAD_GRAYSCALE if image.mode == "L" else cv2.IMREAD_COLOR
+        channels = cv2.IMREAD_GRAYSCALE if image.mode == "L" else cv2.IMREAD_COLOR_RGB
         flags = channels | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
         if pixels is None:
             raise ValueError("its pixels cannot be decoded")
-        return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels
+        return pixels
     if image.mode in _DEEP_GRAY:
         pixels = np.asarray(image)
         return pixels.astype(pixels.dtype.newbyteorder("="))

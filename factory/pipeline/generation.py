@@ -19,6 +19,7 @@ from factory.plugins import Plugin, read_stages
 from factory.release.manifest import Release
 from factory.release.rows import ignore_id_for
 from factory.seeds import digest
+from factory.settings.presets import CONTROLS
 from factory.settings.recipe import Recipe
 from factory.sources import Reader
 from factory.storage import Location
@@ -66,7 +67,7 @@ def translation(
         build=partial(_translation, recipe, model, stages, names),
         settings=digest(versions.ROWS, source.reader.fingerprint, ignore_id, model.hash, choices, finish),
         ignore_id=ignore_id,
-        variants=recipe.styles.keep,
+        variants=1 if model.settings.preset in CONTROLS else recipe.styles.keep,
         use=gpu_use(model.settings),
     )
 
