@@ -11,7 +11,8 @@ from typing import Any
 
 # Says how many images the command's own process opened, and its peak memory without that of Ray's processes.
 WRAPPER = """
-import resource, sys
+import sys
+from benchmarks.timing import peak_gigabytes
 from factory.cli import main
 opened = [0]
 def count(event, arguments):
@@ -19,7 +20,7 @@ def count(event, arguments):
         opened[0] += 1
 sys.addaudithook(count)
 status = main(sys.argv[1:])
-print(opened[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+print(opened[0], peak_gigabytes())
 sys.exit(status)
 """
 
@@ -43,5 +44,5 @@ def timed(*words: object) -> Timed:
             said.seek(0)
             raise SystemExit(said.read())
     result, usage = done.stdout.splitlines()
-    opened, peak = map(int, usage.split())
-    return Timed(seconds, peak / 1e9, opened, json.loads(result))
+    opened, peak = usage.split()
+    return Timed(seconds, float(peak), int(opened), json.loads(result))

@@ -7,7 +7,6 @@ import multiprocessing
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.baseline import Baseline, pair_fsim
 from benchmarks.frames import Frame, load_frames
 from benchmarks.munit_baseline import PlainMunitTraining
-from benchmarks.timing import Row, gain_row, race
+from benchmarks.timing import Row, gain_row, peak_gigabytes, race
 from factory.imaging import encode_png, to_gray
 from factory.metrics.fsim import fsim
 from factory.presets import load_translator
@@ -88,8 +87,7 @@ def training_row(images: str | None) -> Row:
 def peak_gigabytes(preset: str, images: str | None) -> float:
     use_threads(1)
     make_images(preset, build(preset), load_frames(images, (640, 480))[: None if preset == "fast" else 1])
-    # Not `getrusage`, whose peak starts at the parent's.
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+    return peak_gigabytes()
 
 
 def rows(images: str | None, small_only: bool = False) -> Iterator[Row]:

@@ -14,6 +14,7 @@ from rasterio.windows import Window
 
 from benchmarks.commands import timed
 from benchmarks.cyclegan_quality import tiles
+from benchmarks.timing import peak_gigabytes
 from factory.settings.sar import SarSource
 
 SIDE = 16_000
@@ -37,8 +38,7 @@ def note_peaks(peaks: dict[int, float]) -> None:
     """The kernel's high-water mark of each process that the command has started, in GB."""
     for process in psutil.Process().children(recursive=True):
         with suppress(OSError, IndexError):
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peaks[process.pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+            peaks[process.pid] = peak_gigabytes(process.pid)
 
 
 def steps(mosaic: Path) -> tuple[float, float]:

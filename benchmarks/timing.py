@@ -1,7 +1,8 @@
-"""The one stopwatch for work inside a process, and the rows of a table of results."""
+"""The one stopwatch for work inside a process, its peak memory, and the rows of a table of results."""
 
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -23,6 +24,11 @@ def race(rounds: int, *contenders: Callable[[], object]) -> list[float]:
             run()
             best[number] = min(best[number], time.process_time() - start)
     return best
+
+
+def peak_gigabytes(process: int | str = "self") -> float:
+    """Not by `getrusage`, whose peak starts at the parent's."""
+    return int(Path(f"/proc/{process}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 def duration(seconds: float) -> str:
