@@ -84,7 +84,7 @@ def training_row(images: str | None) -> Row:
     return gain_row("`edge_munit`, a training step at 256x256", *times)
 
 
-def peak_gigabytes(preset: str, images: str | None) -> float:
+def peak_of(preset: str, images: str | None) -> float:
     use_threads(1)
     make_images(preset, build(preset), load_frames(images, (640, 480))[: None if preset == "fast" else 1])
     return peak_gigabytes()
@@ -93,7 +93,7 @@ def peak_gigabytes(preset: str, images: str | None) -> float:
 def rows(images: str | None, small_only: bool = False) -> Iterator[Row]:
     for preset in PRESETS:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            peak = fresh.submit(peak_gigabytes, preset, images).result()
+            peak = fresh.submit(peak_of, preset, images).result()
         yield Row(f"`{preset}`, peak memory at 640x480", f"{peak:.2f} GB", target="1.5 GB", met=peak < 1.5)
     use_threads(1)
     threadpool_limits(1)  # as in a worker; the spinning of idle BLAS threads would count as work
