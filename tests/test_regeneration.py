@@ -1,12 +1,15 @@
 import json
 import shutil
+from functools import partial
 
+import numpy as np
 import pytest
 
 from factory.pipeline import generation
 from factory.scenes import write_scenes
 from factory.storage import locate
 from tests.releases import latest, manifest, rows
+from tests.source_files import encoded, write
 
 GRAY = "translator.preset=gray"
 
@@ -31,6 +34,31 @@ def test_a_source_that_has_lost_more_than_a_twentieth_is_refused(run, scenes, tm
         shutil.rmtree(tmp_path / "out.work", ignore_errors=True)
     assert str(latest(tmp_path / "out")) == first
     assert run(GRAY, "source.allow_shrink=true", "output.shard_images=40")["counts"]["written"] == 37
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda image, labels: image.write_bytes(b""), "2 of 20 images of releases/000001 are now rejected"),
+        (lambda image, labels: labels.unlink(), "2 of 20 images have lost their labels"),
+        (lambda image, labels: labels.write_text(""), "2 of 20 images have lost their labels"),
+    ],
+)
+def test_a_source_that_a_bad_copy_has_spoilt_is_refused(factory, tmp_path, spoil, message):
+    files = {f"images/{n}.png": encoded(np.roll(np.eye(32, dtype=np.uint8), n, 0) * 200) for n in range(20)}
+    files |= {f"labels/{n}.txt": "0 0.5 0.5 0.2 0.2" for n in range(3, 20)}  # the others are negatives
+    source = write(tmp_path / "set", files | {"data.yaml": "train: images\nnames: [car]"})
+    run = partial(
+        factory, "run", "rgb_to_thermal", f"source.path={source}", f"output.path={tmp_path}/out", GRAY
+    )
+    first = run()["release"]
+    for number in (5, 6):
+        spoil(source / f"images/{number}.png", source / f"labels/{number}.txt")
+    error = run(status=2)["error"]
+    assert message in error and "such as 5.png" in error and str(latest(tmp_path / "out")) == first
+    assert run("source.allow_shrink=true")["status"] == "published"
+    write(source, {f"images/new{n}.png": files["images/0.png"] if n else b"" for n in range(9)})
+    assert run()["status"] == "published"
 
 
 def test_images_that_vanish_during_a_run_refuse_it_and_are_read_when_they_return(run, scenes, monkeypatch):

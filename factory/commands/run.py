@@ -69,6 +69,8 @@ def _result(outcome: Outcome) -> Result:
     if counts.rejected:
         reasons = ", ".join(f"{count} {reason}" for reason, count in outcome.release.manifest.rejects.items())
         lines.append(f"Rejected: {reasons}; see {folder / 'rejects.parquet'}")
+    if repairs := outcome.release.manifest.repairs:
+        lines.append(f"Kept with a note: {', '.join(f'{count} {note}' for note, count in repairs.items())}")
     lines += losses_text(outcome.release.manifest.lost)
     models = {"translator": outcome.translator, "detector": verdict.detector}
     lines += [f"{name.title()}: {file}" for name, file in models.items() if file]

@@ -1,4 +1,4 @@
-"""Refusing a source that has lost many images at once, as when a mount is missing."""
+"""Refusing a source that has lost many images or labels at once, as when a mount is missing."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from factory.release.tables import read_kept, read_table, write_table
 from factory.settings.recipe import Recipe
 from factory.sources.listing import is_included
 from factory.sources.reader import MISSING
+from factory.sources.yolo import NO_LABELS
 from factory.storage import Location
 from factory.units.index import RETRY
 
@@ -37,11 +38,25 @@ class ShrinkGuard:
         absent = before["source_id"].filter(pc.invert(pc.is_in(before["key"], present)))
         include = getattr(self.recipe, role).include  # what this leaves out is meant to go
         gone = [name for name in absent.to_pylist() if is_included(name, include)]
-        self._check(role, gone, len(before), f"since {self.latest.name}")
+        self._check(role, gone, len(before), f"have vanished since {self.latest.name}")
 
     def check_outcomes(self, role: str, outcomes: pa.Table) -> None:
         gone = outcomes["source_id"].filter(pc.equal(outcomes["stamp"], RETRY))
-        self._check(role, gone.to_pylist(), len(outcomes), "during the run")
+        self._check(role, gone.to_pylist(), len(outcomes), "have vanished during the run")
+        if self.latest is None or self.recipe.source.allow_shrink:
+            return
+        rejected = outcomes.filter(pc.not_equal(outcomes["reason"], "empty"))  # which the recipe asks for
+        unlabelled = _noted(outcomes, NO_LABELS)
+        if not len(rejected) and not len(unlabelled):
+            return
+        before, name = self._published(role, self.latest), self.latest.name
+        if spoilt := _among(rejected, before)["detail"].to_pylist():
+            self._check(role, spoilt, len(before), f"of {name} are now rejected")
+        # A release only counts its negatives, so the excess is taken from those whose files have changed.
+        known = _brief(_among(unlabelled, before))
+        changed = known.filter(pc.invert(pc.is_in(known["hash"], before["hash"])))["source_id"].to_pylist()
+        excess = max(len(known) - self.latest.manifest.repairs.get(NO_LABELS, 0), 0)
+        self._check(role, changed[:excess], len(before), f"have lost their labels since {name}")
 
     def remember(self, role: str, outcomes: pa.Table, release: Release) -> None:
         if not (file := self._record(role, release)).is_file():
@@ -61,15 +76,25 @@ class ShrinkGuard:
     def _published(self, role: str, latest: Release) -> pa.Table:
         return read_kept(self._record(role, latest)) or _items_in(self.sound, role)
 
-    def _check(self, role: str, gone: list[str], total: int, when: str) -> None:
+    def _check(self, role: str, gone: list[str], total: int, fate: str) -> None:
         if len(gone) > MOST_VANISHED * total and not self.recipe.source.allow_shrink:
             raise InputError(
-                f"{role}.path: {len(gone)} of {total} images have vanished {when}, such as {gone[0]}; "
-                "check that all of it is mounted, or set source.allow_shrink=true if they are meant to go"
+                f"{role}.path: {len(gone)} of {total} images {fate}, such as {gone[0]}; "
+                "check that all of it is mounted and whole, or set source.allow_shrink=true if that is meant"
             )
 
     def _record(self, role: str, release: Release) -> Location:
         return self.work / f"checked/{role}-items/{release.manifest.content}.parquet"
+
+
+def _noted(outcomes: pa.Table, note: str) -> pa.Table:
+    notes = outcomes["repairs"]
+    rows = pc.list_parent_indices(notes).filter(pc.equal(pc.list_flatten(notes), note))
+    return outcomes.select(["key", "source_id", "source_hash"]).take(rows)
+
+
+def _among(items: pa.Table, others: pa.Table) -> pa.Table:
+    return items.filter(pc.is_in(items["key"], others["key"]))
 
 
 def _written(outcomes: pa.Table) -> pa.Table:

@@ -62,7 +62,7 @@ class SourceSettings(InputSettings):
     classes: tuple[str, ...] | None = key(None, "Keep only these classes.")
     others: Literal["background", "void"] = key("background", "What the other classes' pixels become.")
     drop_empty: bool = key(False, "Reject the images that show no kept class.")
-    allow_shrink: bool = key(False, "Publish even if more than 5% of the images have vanished.")
+    allow_shrink: bool = key(False, "Publish even if over 5% of the images, or their labels, are lost.")
 
     def for_real_frames(self, frames: InputSettings) -> "SourceSettings":
         """How to open the labelled real frames that its releases are scored on."""

@@ -18,6 +18,7 @@ from factory.sources.pairing import pair_up
 from factory.storage import Entry, Location
 from factory.text import ENCODING
 
+NO_LABELS = "no_labels"
 SAMPLED_FILES = 64
 FARTHEST = 2.0  # a coordinate beyond this is in pixels, not a box that overshoots
 _NOT_LABELS = re.compile(r"(readme.*|licen[cs]e|source)\.txt")
@@ -83,7 +84,7 @@ class YoloParser(InstanceParser):
         return b""
 
     def parse(self, raw: RawLabels, class_ids: Container[str]) -> Parsed:
-        raw.notes["no_labels"] += not raw.mask
+        raw.notes[NO_LABELS] += not raw.mask
         try:
             text = raw.mask.decode(ENCODING)
         except UnicodeDecodeError:
