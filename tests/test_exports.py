@@ -1,7 +1,7 @@
 import os
 import re
 import subprocess
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,10 @@ from hypothesis.extra.numpy import arrays
 
 from factory.exports import EXPORTS
 from factory.exports.base import parts_of
+from factory.exports.yolo import YoloExport
 from factory.labels.derive import from_instances
 from factory.labels.model import Category, Instance, Mask
-from factory.release.manifest import Counts, Manifest, Release, Shard
+from factory.release.manifest import Counts, Manifest, Release, Shard, open_release
 from factory.release.rows import RowEncoder
 from factory.release.shards import ShardWriter
 from factory.sample import Sample
@@ -129,6 +130,15 @@ def test_each_snippet_of_the_data_card_reads_the_release_and_exports_are_checked
     assert "Free for all" in (exported / "README.md").read_text()
     assert "something else" in factory(*words, tmp_path / "scenes", status=2)["error"]
     assert "never change" in factory(*words, release / "more", status=2)["error"]
+
+
+def test_yolo_never_trains_on_a_held_out_split():
+    release = open_release(locate(Path(__file__).with_name("format_1") / "output"))
+    shards = tuple(replace(release.manifest.shards[0], split=split) for split in ("test", "val"))
+    ((_, text),) = YoloExport(
+        replace(release, manifest=replace(release.manifest, shards=shards))
+    ).common_files()
+    assert yaml.safe_load(text)["train"] == "images/train"
 
 
 def test_a_format_that_would_hold_no_label_is_refused_before_any_work(run, tmp_path):

@@ -53,6 +53,29 @@ def test_lists_of_images_and_a_val_that_is_the_training_split(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("lists", "expected"),
+    [
+        ({"train": "ab", "val": "ab"}, {"train": "ab"}),
+        ({"train": "ab", "val": "ab", "test": "c"}, {"train": "ab", "test": "c"}),
+        ({"train": "ab", "val": "c", "test": "ab"}, {"train": "ab", "val": "c"}),
+        ({"train": "abc", "val": "bc", "test": "c"}, {"train": "a", "val": "b", "test": "c"}),
+        ({"train": "ab", "val": "abc"}, None),
+        ({"train": "ab", "val": "a", "test": "b"}, None),
+    ],
+)
+def test_overlapping_lists_neither_empty_the_training_split_nor_leak_into_it(tmp_path, lists, expected):
+    files = {f"images/{name}.png": photo() for name in "abc"} | {f"labels/{name}.txt": BOX for name in "abc"}
+    files |= {f"{split}.txt": "".join(f"./images/{n}.png\n" for n in names) for split, names in lists.items()}
+    write(tmp_path, files | {"data.yaml": "".join(f"{split}: {split}.txt\n" for split in lists) + NAMES})
+    if expected is None:
+        with pytest.raises(InputError, match="also in a held-out split"):
+            opened(tmp_path)
+    else:
+        wanted = {(split, f"images/{name}.png") for split, names in expected.items() for name in names}
+        assert set(items(opened(tmp_path))) == wanted
+
+
+@pytest.mark.parametrize(
     "text",
     ["\ufeff1 0.5 0.5 0.25 0.5\r\n\r\n", "1.0\t.5  5e-1 0.25 0.5 ", "# a car\n1 0.5 0.5 0.25 0.5 0.93"],
 )

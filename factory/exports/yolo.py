@@ -45,9 +45,9 @@ class YoloExport(Export):
         last = max((category.id for category in manifest.categories if category.isthing), default=0)
         known = {category.id: category.name for category in manifest.known_categories()}
         folders = {split: f"images/{split}" for split in manifest.splits()}
-        first = folders.get("train") or next(iter(folders.values()))
         # Without `path`, Ultralytics takes this file's folder. It insists on both `train` and `val`.
-        config = {"train": first, "val": first, **folders}
+        stand_in = folders.get("train") or next(iter(folders.values()))
+        config = {"train": "images/train", "val": stand_in, **folders}
         names = {id - 1: known.get(id, f"unused_{id}") for id in range(1, last + 1)}
         text = yaml.safe_dump(config | {"names": names}, sort_keys=False, allow_unicode=True)
         if config["val"] == config["train"]:

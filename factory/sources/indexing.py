@@ -28,7 +28,7 @@ def index_layout(settings: InputSettings, role: str, *, labelled: bool) -> dict[
         )
         for part in parts
     }
-    indexes = held_apart(indexes)
+    indexes = held_apart(indexes, role)
     # A split that withholds its labels would pass for one without objects.
     if withheld := [split for split, index in indexes.items() if index.lacks_labels]:
         if len(withheld) == len(indexes):

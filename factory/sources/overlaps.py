@@ -2,26 +2,33 @@
 
 from dataclasses import replace
 
+from factory.errors import InputError
 from factory.sources.fetching import Files
 from factory.sources.layout import Index
 
 
-def held_apart(indexes: dict[str, Index]) -> dict[str, Index]:
+def held_apart(indexes: dict[str, Index], role: str) -> dict[str, Index]:
     """Each belongs only to the split that is trained on least."""
     folders = {split: own.fetcher.images for split, own in indexes.items() if isinstance(own.fetcher, Files)}
-    sharing = [
-        split
+    rows = {
+        split: list(indexes[split].rows)
         for split, own in folders.items()
         if sum(own.holds(other) or other.holds(own) for other in folders.values()) > 1
-    ]
+    }
+    paths = {split: {f"{folders[split]}/{row.source_id}" for row in own} for split, own in rows.items()}
     apart, taken = dict(indexes), set[str]()
-    for split in sorted(sharing, key=lambda split: (split == "train", split == "val")):
-        prefix = f"{folders[split]}/"
-        rows = [row for row in indexes[split].rows if prefix + row.source_id not in taken]
-        taken.update(prefix + row.source_id for row in rows)
-        apart[split] = replace(indexes[split], rows=rows)
-        if not rows and taken:
+    for split in sorted(rows, key=lambda split: (split == "train", split == "val")):
+        if split != "train" and paths[split] == paths.get("train"):  # for a tool that insists on this split
             del apart[split]
-    if len(apart) == 1 < len(indexes):  # lists that are all the same say that nothing is held out
-        return {"train": next(iter(apart.values()))}
+            continue
+        own = [row for row in rows[split] if f"{folders[split]}/{row.source_id}" not in taken]
+        taken |= paths[split]
+        apart[split] = replace(indexes[split], rows=own)
+        if not own and taken:
+            if split == "train" and paths[split]:
+                raise InputError(
+                    f"{role}.path: every training image in {folders[split]} is also in a held-out split; "
+                    "remove them from its list"
+                )
+            del apart[split]
     return apart
