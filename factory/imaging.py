@@ -44,6 +44,7 @@ _PNG_FROM_LEFT = 1  # the filter that stores each byte less that of the pixel be
 _PNG_BIT_DEPTH = 24  # its offset in the file
 _TIFF_MARKS, _BY_BAND = (b"II*\0", b"MM\0*", b"II+\0"), 2
 _GDAL_NODATA = 42113  # a TIFF tag
+_J2K_SIZES, _J2K_TOP_BIT = b"\xff\x4f\xff\x51", 42  # a marker, and an offset from it
 _JPEG_END = b"\xff\xd9"
 _AS_RGB = "save it as gray of at most 32 bits, or as RGB of at most 16, interleaved by pixel"
 _DEEP_GRAY = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
@@ -235,11 +236,15 @@ def _without_nodata(pixels: NDArray[Any], image: Image.Image) -> NDArray[Any]:
     return np.where(pixels == float(nodata), np.float32("nan"), pixels)
 
 
-def _is_deep_colour(image: Image.Image, data: bytes) -> bool:
+def _is_deep_colour(image: ImageFile.ImageFile, data: bytes) -> bool:
     if image.mode not in ("RGB", "RGBA"):
         return False
     if image.format == "TIFF":
         return bool(np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8)) > 8)
+    if image.format == "PPM":  # Pillow passes the highest level to its decoder, unless that is 255
+        return isinstance(given := image.tile[0].args, tuple) and given[-1] > 255
+    if image.format == "JPEG2000":
+        return data[data.index(_J2K_SIZES) + _J2K_TOP_BIT] & 0x7F >= 8
     return image.format == "PNG" and data[_PNG_BIT_DEPTH] > 8
 
 

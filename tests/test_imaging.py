@@ -59,11 +59,13 @@ def test_deep_frames_keep_their_contrast_despite_a_dead_and_a_hot_pixel(format, 
     np.testing.assert_allclose(decode_image(encoded(counts, format))[1], np.arange(256), atol=1)
 
 
-@pytest.mark.parametrize("suffix", [".png", ".tiff"])
+@pytest.mark.parametrize("suffix", [".png", ".tiff", ".ppm", ".jp2"])
 def test_16_bit_colour_keeps_its_low_byte(suffix):
-    image = photo()
-    data = cv2.imencode(suffix, image[..., ::-1].astype(np.uint16) + 512)[1].tobytes()
-    np.testing.assert_allclose(decode_image(data).astype(int), image, atol=1)
+    image = np.tile(photo(), (3, 3, 1))  # JPEG 2000 halves it five times
+    lossless = [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000] * (suffix == ".jp2")
+    for pixels in (image.astype(np.uint16) + 512, image):
+        data = cv2.imencode(suffix, pixels[..., ::-1], lossless)[1].tobytes()
+        np.testing.assert_allclose(decode_image(data).astype(int), image, atol=1)
 
 
 def test_nan_stays_out_of_the_stretch():
