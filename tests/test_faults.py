@@ -5,8 +5,10 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -95,6 +97,19 @@ def test_a_node_joins_gets_work_and_is_removed(nodes, start, source, calm, publi
         end(node)
     assert driver.result()["counts"]["rejected"] == 0
     assert published() == calm
+
+
+def test_a_fits_frames_are_decoded_on_its_own_node(nodes, request):
+    script = """
+import functools, ray
+from factory.engine.data import stream
+ray.init()
+where = functools.partial(map, eval, ["__import__('ray').get_runtime_context().get_node_id()"])
+assert list(stream([where] * 6)) == [*where()] * 6
+"""
+    request.addfinalizer(partial(end, nodes.add_node()))
+    process, log = nodes.spawn(sys.executable, "-c", script, RAY_ADDRESS=nodes.address)
+    assert process.wait(120) == 0, log.read_text()
 
 
 def test_the_driver_is_killed_while_generating_and_just_before_it_publishes(

@@ -117,7 +117,7 @@ def test_a_pool_without_nodes_gives_up(cluster):
     from factory.engine.data import _next_while_there_are
 
     with pytest.raises(FactoryError, match="lost its workers"), pytest.MonkeyPatch.context() as patched:
-        patched.setattr("factory.engine.data.present", lambda gpu: 0)
+        patched.setattr("factory.engine.capacity.present", lambda gpu: 0)
         _next_while_there_are(Workers(1, gpu=False, wait_minutes=0.01), map(time.sleep, [5]))
 
 

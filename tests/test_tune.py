@@ -3,6 +3,7 @@ import safetensors.torch
 import timm
 import torch
 
+from factory.engine.workers import Workers
 from factory.errors import InputError
 from factory.recipe import load_recipe
 from factory.scenes import write_scenes
@@ -17,6 +18,16 @@ def tune(factory, cluster, scenes, tmp_path):
     write_scenes(locate(tmp_path / "thermal"), 6, seed=1, size=(96, 72), thermal=True)
     paths = f"source.path={scenes}", f"output.path={tmp_path / 'out'}"
     return lambda *keys, **check: factory("tune", "rgb_to_thermal", *paths, *SMALL, *keys, **check)
+
+
+def test_a_search_without_nodes_gives_up(tune, monkeypatch, tmp_path):
+    from factory.engine import capacity
+
+    monkeypatch.setattr(capacity, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(
+        "factory.engine.tune.Vigil", lambda _: capacity.Vigil(Workers(1, True, wait_minutes=0))
+    )
+    assert "lost its workers" in tune(f"target.path={tmp_path}/thermal", status=1)["error"]
 
 
 @pytest.mark.slow

@@ -11,14 +11,38 @@ from ray.autoscaler.v2.utils import is_autoscaler_v2
 from ray.experimental.internal_kv import _internal_kv_get
 from ray.util import placement_group, remove_placement_group
 
+from factory.engine.workers import Workers
+from factory.errors import FactoryError
+
 # An autoscaler looks at the demand every 5 s. Ray tells no driver which node types it could start.
 REACTION_SECONDS = 20.0
 POLL_SECONDS = 0.5
+LOOK_SECONDS = 2.0
 
 
 def present(gpu: bool) -> int:
     """A worker takes a CPU, and with `gpu` also a GPU of the same node."""
     return sum(int(min(node["CPU"], node.get("GPU" if gpu else "CPU", 0))) for node in _nodes())
+
+
+class Vigil:
+    """Ray Data and Tune would wait for ever for nodes that are gone, and the run would keep its claim."""
+
+    def __init__(self, workers: Workers) -> None:
+        self._workers = workers
+        self._looked = self._seen = time.monotonic()
+
+    def check(self) -> None:
+        if (now := time.monotonic()) - self._looked < LOOK_SECONDS:
+            return
+        self._looked = now
+        if present(self._workers.gpu):
+            self._seen = now
+        elif now - self._seen > 60 * self._workers.wait_minutes:
+            raise FactoryError(
+                "the cluster has lost its workers, and none came within compute.wait_minutes; "
+                "the same command resumes"
+            )
 
 
 def cpus_per_gpu() -> int:

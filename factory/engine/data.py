@@ -2,7 +2,6 @@
 
 import pickle
 import threading
-import time
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
@@ -15,14 +14,14 @@ from ray.data._internal.execution.streaming_executor import StreamingExecutor
 from ray.exceptions import RayError
 
 from factory.engine.attendant import Attendant
-from factory.engine.capacity import present
+from factory.engine.capacity import LOOK_SECONDS, Vigil
 from factory.engine.failures import GpuMemoryError, check_deaths, explain
 from factory.engine.retries import Attempts, counted_attempts
 from factory.engine.workers import Workers
 from factory.errors import FactoryError
 from factory.isolation import is_wary, set_wary
 
-LOOK_SECONDS = 2.0
+STREAMED_BYTES = 1 << 30  # ahead of a fit, in its node's object store
 
 
 class _Actor:
@@ -95,7 +94,6 @@ def _abort(name: str) -> None:
 
 
 def _next_while_there_are(workers: Workers, batches: Iterator[pa.Table]) -> pa.Table | None:
-    """Ray Data would wait for ever for nodes that are gone, and the run would keep its claim."""
     arrival: Future[pa.Table | None] = Future()
 
     def receive() -> None:
@@ -105,14 +103,9 @@ def _next_while_there_are(workers: Workers, batches: Iterator[pa.Table]) -> pa.T
             arrival.set_exception(error)
 
     threading.Thread(target=receive, daemon=True).start()
-    seen = time.monotonic()
+    vigil = Vigil(workers)
     while not wait([arrival], LOOK_SECONDS).done:
-        seen = time.monotonic() if present(workers.gpu) else seen
-        if time.monotonic() - seen > 60 * workers.wait_minutes:
-            raise FactoryError(
-                "the cluster has lost its workers, and none came within compute.wait_minutes; "
-                "the same command resumes"
-            )
+        vigil.check()
     return arrival.result()
 
 
@@ -126,7 +119,11 @@ def stream[Result](loaders: Sequence[Callable[[], Iterable[Result]]]) -> Iterato
             batch_format="pyarrow",
             compute=ray.data.TaskPoolStrategy(size=1),
             num_cpus=0,  # the training workers that wait for these may hold every CPU
+            # A task without CPUs would else go to any node, even the head, and its pixels over the network.
+            label_selector={"ray.io/node-id": ray.get_runtime_context().get_node_id()},
         )
+        limits = ray.data.ExecutionResources.for_limits(object_store_memory=STREAMED_BYTES)
+        dataset.context.execution_options.resource_limits = limits
         yield from map(_unpacked, dataset.iter_batches(batch_size=1, batch_format="pyarrow"))
 
 

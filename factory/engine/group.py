@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import ray
 import ray.train
+import torch
 import torch.distributed as dist
 from ray.train.collective import broadcast_from_rank_zero
 
@@ -16,15 +17,19 @@ PATIENCE = timedelta(hours=2)  # the other workers wait while the first scores a
 
 
 @contextmanager
-def process_group(backend: str) -> Iterator[None]:
+def process_group(device: torch.device) -> Iterator[None]:
     context = ray.train.get_context()
     rank, size = context.get_world_rank(), context.get_world_size()
     if size == 1:
         yield
         return
     with ExitStack() as cleanup:
+        store = _store(rank, size, cleanup)
+        store.set_timeout(PATIENCE)  # the group's own does not reach a store that it is given
+        # Without `device_id`, NCCL guesses a worker's GPU from its rank, which fails on unequal nodes.
+        backend, gpu = ("nccl", device) if device.type == "cuda" else ("gloo", None)
         dist.init_process_group(
-            backend, store=_store(rank, size, cleanup), rank=rank, world_size=size, timeout=PATIENCE
+            backend, store=store, rank=rank, world_size=size, timeout=PATIENCE, device_id=gpu
         )
         yield
         dist.barrier()

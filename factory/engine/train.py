@@ -102,6 +102,6 @@ def _on_worker(jobs: Sequence[Job], workers: Workers, wary: bool) -> None:
     if workers.gpu:
         torch.cuda.init()  # Ray hands out the CPU if CUDA does not work, and this says why
         torch.cuda.set_device(device)
-    with process_group("nccl" if workers.gpu else "gloo"):
+    with process_group(device):
         for job in jobs:
             job(str(device))

@@ -11,6 +11,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 
+from factory.engine.capacity import Vigil
 from factory.engine.failures import FULL_GPU, explain
 from factory.engine.workers import Workers
 from factory.storage import Claim
@@ -47,7 +48,7 @@ def search(
     trainable = tune.with_parameters(_run, trial=trial, workers=workers)
     # `record` is all the state that a search has, so Ray's folder is neither shared nor kept.
     state = tempfile.TemporaryDirectory(prefix="factory-", ignore_cleanup_errors=True)
-    recorder = _Recorder(record, show, claim, shares_gpus=workers.per_gpu > 1)
+    recorder = _Recorder(record, show, claim, workers)
     tuner = tune.Tuner(
         tune.with_resources(trainable, {"cpu": 1, "gpu": workers.gpu_share}),
         param_space={CASE: tune.grid_search(cases)} if cases else None,
@@ -107,8 +108,9 @@ def _run(point: dict[str, Any], trial: Trial, workers: Workers) -> None:
 
 
 class _Recorder(tune.Callback):
-    def __init__(self, record: Record, show: Callable[[int], None], claim: Claim, shares_gpus: bool) -> None:
-        self.record, self.show, self.claim, self.shares_gpus = record, show, claim, shares_gpus
+    def __init__(self, record: Record, show: Callable[[int], None], claim: Claim, workers: Workers) -> None:
+        self.record, self.show, self.claim = record, show, claim
+        self.vigil, self.shares_gpus = Vigil(workers), workers.per_gpu > 1
         self.crowded_out = 0  # trials that found their GPU full, which says nothing about their settings
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -116,6 +118,7 @@ class _Recorder(tune.Callback):
         return tune.Callback, ()
 
     def on_step_begin(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        self.vigil.check()
         self.show(len(self.record.tries))
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
