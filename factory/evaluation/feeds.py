@@ -44,9 +44,9 @@ class Feed:
 
 def source_feed(name: str, reader: Reader, items: pa.Table) -> Feed:
     """Rejected items are left out."""
-    starts = range(0, len(items), ITEMS_PER_PIECE)
-    # `take` copies; a slice would bring the whole table along to a worker.
-    tables = [items.take(np.arange(start, min(start + ITEMS_PER_PIECE, len(items)))) for start in starts]
+    slices = (items.slice(start, ITEMS_PER_PIECE) for start in range(0, len(items), ITEMS_PER_PIECE))
+    # A slice would bring the whole table along to a worker, and `take` of the whole joins all its chunks.
+    tables = [part.take(np.arange(len(part))) for part in slices]
     key = digest(reader.fingerprint, fingerprint(items, "source_id", "stamp"))
     return Feed(name, key, tuple(partial(_items, reader, table) for table in tables), tuple(map(len, tables)))
 
