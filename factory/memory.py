@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,7 +11,13 @@ def tidy_less() -> None:
     """For a whole process."""
     # glibc unmaps each large array that is freed, and faults its pages in again, until it has freed a larger.
     bytes(31 << 20)
-    atexit.register(gc.freeze)  # or Python would first go through all of torch's objects, for half a second
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """It would go through all of torch's objects, for half a second."""
+    if "triton" not in sys.modules:  # whose bindings would print what they take for leaks
+        gc.freeze()
 
 
 @contextmanager

@@ -67,7 +67,7 @@ def translation(
         build=partial(_translation, recipe, model, stages, names),
         settings=digest(versions.ROWS, source.reader.fingerprint, ignore_id, model.hash, choices, finish),
         ignore_id=ignore_id,
-        variants=1 if model.settings.preset in CONTROLS else recipe.styles.keep,
+        variants=1 if model.settings.preset in CONTROLS and not model.plugin else recipe.styles.keep,
         use=gpu_use(model.settings),
     )
 
