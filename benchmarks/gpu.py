@@ -25,14 +25,16 @@ from torch import Tensor
 
 
 def do_without_numba() -> None:
-    """Only the CPU's phase congruency needs it, and the GPU's version of that runs on a CPU too."""
+    """Only two of the CPU's fast paths need it, and the GPU's versions of those run on a CPU too."""
 
     def uncompiled(**options: object) -> Callable:
         return lambda function: function
 
     sys.modules["numba"] = SimpleNamespace(njit=uncompiled)
     from factory.metrics import fsim
+    from factory.models import rearranged
 
+    rearranged.WINOGRAD_CHANNELS = sys.maxsize
     sys.modules["numba"] = None
     fsim.CpuPhaseCongruency = lambda *size: (
         lambda image: fsim.phase_congruency(torch.from_numpy(image)[None])[0].numpy()

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from factory.models.rearranged import SmallConv, mirror, suits_winograd
+
 EPSILON = 1e-5
 
 
@@ -14,6 +16,9 @@ class Conv(nn.Conv2d):
     """Computes in its input's dtype. Autocast would go back to float32 for each reflection padding."""
 
     def forward(self, features: Tensor) -> Tensor:
+        form = self.kernel_size, self.stride, self.padding_mode
+        if form == ((3, 3), (1, 1), "reflect") and suits_winograd(features):
+            return SmallConv(self.weight, self.bias)(mirror(features, 1))
         return self._conv_forward(features, *_cast(self, features.dtype))
 
 

@@ -3,13 +3,12 @@
 from typing import cast
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from factory.models.blocks import ResidualBlock, instance_norm
 from factory.models.mixed_precision import has_bfloat16
 from factory.models.munit import Decoder, Enlarge, StyleMlp
-from factory.models.rearranged import BlockwiseConv, EnlargingConv, mirror, packed
+from factory.models.rearranged import BlockwiseConv, EnlargingConv, SmallConv, mirror, packed
 
 
 def quickest_dtype(device: torch.device) -> torch.dtype:
@@ -26,7 +25,8 @@ class ContentDecoder:
         # Instance norm cancels these convolutions' biases.
         blocks, steps = cast(list[ResidualBlock], decoder.blocks), cast(list[Enlarge], decoder.enlarge)
         self.blocks = [
-            [packed(conv.weight, dtype) for conv in (block.first, block.second)] for block in blocks
+            [SmallConv(packed(conv.weight, dtype)) for conv in (block.first, block.second)]
+            for block in blocks
         ]
         self.enlarge = [(EnlargingConv(step.conv, dtype), step.norm) for step in steps]
         self.output = BlockwiseConv(decoder.output, dtype)
@@ -45,5 +45,5 @@ class ContentDecoder:
         return self.output(features).float().tanh_()
 
 
-def _convolve(features: Tensor, weight: Tensor) -> Tensor:
-    return F.conv2d(mirror(features, 1), weight)
+def _convolve(features: Tensor, conv: SmallConv) -> Tensor:
+    return conv(mirror(features, 1))

@@ -6,6 +6,34 @@ from torch import Tensor, nn
 
 from factory.models.pixels import STRIDE
 
+# With fewer, Winograd's transforms cost more than they save.
+WINOGRAD_CHANNELS, WINOGRAD_PIXELS = 128, 1000
+
+
+def suits_winograd(features: Tensor) -> bool:
+    """A GPU's and bfloat16's convolutions are quicker as they are."""
+    channels, height, width = features.shape[1:]
+    is_large = channels >= WINOGRAD_CHANNELS and height * width >= WINOGRAD_PIXELS
+    return is_large and features.is_cpu and features.dtype == torch.float32
+
+
+class SmallConv:
+    """A 3x3 convolution with a margin of zeros, which prepares its weight once."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, margin: int = 0) -> None:
+        self.weight, self.bias, self.margin = weight, bias, margin
+        self._points: Tensor | None = None
+
+    def __call__(self, features: Tensor) -> Tensor:
+        if not suits_winograd(features):
+            return F.conv2d(features, self.weight, self.bias, padding=self.margin)
+        from factory.models import winograd  # and Numba, which takes a second
+
+        if self._points is None:
+            self._points = winograd.transformed(self.weight)
+        result = winograd.Convolution.apply(features, self.weight, self._points, self.margin)
+        return result if self.bias is None else result.add_(self.bias[:, None, None])
+
 
 class EnlargingConv:
     """Repeating each pixel 2x2, then a 5x5 convolution, as four 3x3 convolutions of the small image."""
@@ -15,12 +43,12 @@ class EnlargingConv:
         steps = torch.arange(5, device=conv.weight.device)
         reads = F.one_hot((steps[:2, None] + steps) // 2, 3).float()
         phases = torch.einsum("ocij,piy,qjx->pqocyx", conv.weight, reads, reads)
-        self.phases = packed(phases.flatten(0, 2), dtype)
         self.weight = packed(conv.weight, dtype)
         self.bias = conv.get_parameter("bias").to(dtype)
+        self.phases = SmallConv(packed(phases.flatten(0, 2), dtype), self.bias.repeat(4), 1)
 
     def __call__(self, small: Tensor) -> Tensor:
-        large = _interleave(F.conv2d(small, self.phases, self.bias.repeat(4), padding=1), 2)
+        large = _interleave(self.phases(small), 2)
         # The mirrored margin is not made of 2x2 blocks, so the rim is computed the long way.
         rows, columns = (_mirrored_sources(side, small.device) for side in small.shape[2:])
         large[:, :, :2], large[:, :, -2:] = self._rims(small, _ends(rows)[:, :, None], columns)
