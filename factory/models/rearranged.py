@@ -43,7 +43,7 @@ class EnlargingConv:
         steps = torch.arange(5, device=conv.weight.device)
         reads = F.one_hot((steps[:2, None] + steps) // 2, 3).float()
         phases = torch.einsum("ocij,piy,qjx->pqocyx", conv.weight, reads, reads)
-        self.weight = packed(conv.weight, dtype)
+        self.weight, self.turned = packed(conv.weight, dtype), packed(conv.weight.mT, dtype)
         self.bias = conv.get_parameter("bias").to(dtype)
         self.phases = SmallConv(packed(phases.flatten(0, 2), dtype), self.bias.repeat(4), 1)
 
@@ -51,13 +51,16 @@ class EnlargingConv:
         large = _interleave(self.phases(small), 2)
         # The mirrored margin is not made of 2x2 blocks, so the rim is computed the long way.
         rows, columns = (_mirrored_sources(side, small.device) for side in small.shape[2:])
-        large[:, :, :2], large[:, :, -2:] = self._rims(small, _ends(rows)[:, :, None], columns)
-        large[..., :2], large[..., -2:] = self._rims(small, rows[:, None], _ends(columns)[:, None])
+        large[:, :, :2], large[:, :, -2:] = self._rims(small, self.weight, rows, columns)
+        # Turned, since a convolution is slow on strips that stand upright.
+        large.mT[:, :, :2], large.mT[:, :, -2:] = self._rims(small.mT, self.turned, columns, rows)
         return large
 
-    def _rims(self, small: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
-        strips = small.permute(0, 2, 3, 1)[:, rows, columns].flatten(0, 1).permute(0, 3, 1, 2)
-        rims = F.conv2d(strips, self.weight, self.bias)
+    def _rims(self, small: Tensor, weight: Tensor, rows: Tensor, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """The top two rows of the result, and the bottom two."""
+        ends = torch.stack([rows[:6], rows[-6:]])[:, :, None]
+        strips = small.permute(0, 2, 3, 1)[:, ends, columns].flatten(0, 1).permute(0, 3, 1, 2)
+        rims = F.conv2d(strips, weight, self.bias)
         return rims[0::2], rims[1::2]
 
 
@@ -92,11 +95,6 @@ def _mirrored_sources(side: int, device: torch.device) -> Tensor:
     """Along one axis, the small pixel behind each pixel of the doubled image and its margin of two."""
     last = 2 * side - 1
     return (last - (last - torch.arange(-2, last + 3, device=device).abs()).abs()) // 2
-
-
-def _ends(sources: Tensor) -> Tensor:
-    """What the two outermost outputs read, on either side."""
-    return torch.stack([sources[:6], sources[-6:]])
 
 
 def _interleave(phases: Tensor, factor: int) -> Tensor:

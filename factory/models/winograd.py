@@ -107,41 +107,45 @@ _kernel = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
 def _gather(image: Floats, corners: Corners, matrix: Floats, points: Floats) -> None:
     """`matrix` @ tile @ `matrix`.T for each tile and channel, with zeros outside the image."""
     (height, width, channels), side = image.shape, matrix.shape[1]
-    row = np.empty((side, channels), np.float32)
-    for tile, (top, left) in enumerate(corners):
+    square = np.zeros((SEEN, SEEN), np.float32)
+    square[:, :side] = matrix
+    tile, row = np.zeros((SEEN, SEEN, channels), np.float32), np.zeros((SEEN, channels), np.float32)
+    flat, used = tile.ravel(), row[:side].ravel()
+    for number, (top, left) in enumerate(corners):
+        for i in range(side):
+            for j in range(side):
+                if 0 <= top + i < height and 0 <= left + j < width:
+                    for channel in range(channels):
+                        tile[i, j, channel] = image[top + i, left + j, channel]
+                else:
+                    tile[i, j] = 0
         for a in range(SEEN):
-            row[:] = 0
-            for i in range(max(-top, 0), min(side, height - top)):
-                for j in range(max(-left, 0), min(side, width - left)):
-                    _add(row[j], matrix[a, i], image[top + i, left + j])
+            _mix(used, square[a], flat, row.size)
             for b in range(SEEN):
-                _mix(points[SEEN * a + b, tile], matrix[b], row)
+                _mix(points[SEEN * a + b, number], square[b], row.ravel(), channels)
 
 
 @_kernel
 def _scatter(points: Floats, corners: Corners, matrix: Floats, image: Floats) -> None:
     """The other way, by the transposed matrix. What falls outside the image is dropped."""
     (height, width, channels), back = image.shape, matrix.T.copy()
-    row = np.empty((SEEN, channels), np.float32)
-    for tile, (top, left) in enumerate(corners):
+    rows = np.empty((len(back), SEEN, channels), np.float32)
+    for number, (top, left) in enumerate(corners):
+        for b in range(SEEN):
+            column = points.ravel()[(b * len(corners) + number) * channels :]
+            for i in range(len(back)):
+                _mix(rows[i, b], back[i], column, points.size // SEEN)
         for i in range(min(len(back), height - top)):
-            row[:] = 0
-            for a in range(SEEN):
-                for b in range(SEEN):
-                    _add(row[b], back[i, a], points[SEEN * a + b, tile])
             for j in range(min(len(back), width - left)):
-                _mix(image[top + i, left + j], back[j], row)
+                _mix(image[top + i, left + j], back[j], rows[i].ravel(), channels)
 
 
-@_kernel
-def _mix(total: Floats, factors: Floats, rows: Floats) -> None:
-    total[:] = 0
-    for number, factor in enumerate(factors):
-        _add(total, factor, rows[number])
-
-
-@_kernel
-def _add(total: Floats, factor: np.float32, values: Floats) -> None:
-    if factor:
-        for channel in range(len(total)):
-            total[channel] += factor * values[channel]
+@numba.njit(inline="always")
+def _mix(total: Floats, factors: Floats, rows: Floats, stride: int) -> None:
+    """The weighted sum of eight rows that lie `stride` apart. Unsigned indices let LLVM vectorise it."""
+    held = factors[0], factors[1], factors[2], factors[3], factors[4], factors[5], factors[6], factors[7]
+    for place in range(len(total)):
+        value = np.float32(0)
+        for row in range(SEEN):
+            value += held[row] * rows[np.uintp(row * stride) + np.uintp(place)]
+        total[place] = value
