@@ -34,15 +34,19 @@ class ContentDecoder:
         self.shared = _convolve(self.content, self.blocks[0][0])  # no style has acted yet
 
     def __call__(self, styles: Tensor) -> Tensor:
+        features = self._styled(styles)
+        for conv, norm in self.enlarge:
+            features = conv(features)
+            features = norm(features).relu_()
+        return self.output(features).float().tanh_()
+
+    def _styled(self, styles: Tensor) -> Tensor:
         features, shared = self.content, self.shared.expand(len(styles), -1, -1, -1)
         for (first, second), modulation in zip(self.blocks, self.mlp(styles), strict=True):
             hidden = shared if features is self.content else _convolve(features, first)
             hidden = instance_norm(hidden, modulation[0]).relu_()
             features = instance_norm(_convolve(hidden, second), modulation[1]).add_(features)
-        for conv, norm in self.enlarge:
-            features = conv(features)
-            features = norm(features).relu_()
-        return self.output(features).float().tanh_()
+        return features
 
 
 def _convolve(features: Tensor, conv: SmallConv) -> Tensor:

@@ -8,6 +8,8 @@ from factory.models.pixels import STRIDE
 
 # With fewer, Winograd's transforms cost more than they save.
 WINOGRAD_CHANNELS, WINOGRAD_PIXELS = 128, 1000
+# A transformed weight is seven times as large. From here on, making it again takes under a tenth of the time.
+KEEPING_PIXELS = 18_000
 
 
 def suits_winograd(features: Tensor) -> bool:
@@ -18,7 +20,7 @@ def suits_winograd(features: Tensor) -> bool:
 
 
 class SmallConv:
-    """A 3x3 convolution with a margin of zeros, which prepares its weight once."""
+    """A 3x3 convolution with a margin of zeros, for a weight that does not change."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, margin: int = 0) -> None:
         self.weight, self.bias, self.margin = weight, bias, margin
@@ -29,9 +31,9 @@ class SmallConv:
             return F.conv2d(features, self.weight, self.bias, padding=self.margin)
         from factory.models import winograd  # and Numba, which takes a second
 
-        if self._points is None:
-            self._points = winograd.transformed(self.weight)
-        result = winograd.Convolution.apply(features, self.weight, self._points, self.margin)
+        points = winograd.transformed(self.weight) if self._points is None else self._points
+        self._points = points if features[0, 0].numel() < KEEPING_PIXELS else None
+        result = winograd.Convolution.apply(features, self.weight, points, self.margin)
         return result if self.bias is None else result.add_(self.bias[:, None, None])
 
 
