@@ -10,7 +10,7 @@ demo: .venv/.installed
 
 test: MARKS := not slow
 test test-all: .venv/.installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile -m '$(MARKS)'
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder -m '$(MARKS)'
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

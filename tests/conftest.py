@@ -93,8 +93,14 @@ def scenes(tmp_path):
 
 
 @pytest.fixture
-def run(factory, cluster, scenes, tmp_path):
-    """`factory run` from `scenes` to `out`. One worker is the quickest here, as each has to load torch."""
+def run(factory, cluster, scenes, tmp_path, request, monkeypatch):
+    """`factory run` from `scenes` to `out`. One worker is the quickest here, as each has to load torch.
+
+    Unless the test is marked `on_ray`, that is a child process, as in so small a run without a cluster.
+    """
+    if not request.node.get_closest_marker("on_ray"):
+        monkeypatch.setattr("factory.engine.session.Session._needs_ray", lambda *_: False)
+        monkeypatch.setattr("factory.engine.session.usable_cores", lambda: 1)
 
     def command(*keys, status=0):
         paths = f"source.path={scenes}", f"output.path={tmp_path / 'out'}"

@@ -46,7 +46,7 @@ def test_the_gate_refuses_noise_and_rescores_the_best_on_new_frames(run, factory
     assert f"{good['scores']['test']['release']:.1f}" in (Path(good["release"]) / "README.md").read_text()
     again = run(*keys)
     assert (again["status"], again["scores"]) == ("current", good["scores"])
-    assert "Starting Ray" not in again["said"]
+    assert "Starting" not in again["said"]
 
     noise = run(
         *keys,
@@ -58,7 +58,7 @@ def test_the_gate_refuses_noise_and_rescores_the_best_on_new_frames(run, factory
     assert noise["status"] == "refused" and "releases/000001" in noise["reason"]
     assert f"{good['scores']['validation']['release']:.1f} of" not in noise["reason"]
     assert latest(tmp_path / "out") == Path(good["release"])
-    assert "Starting Ray" not in run(*keys)["said"]
+    assert "Starting" not in run(*keys)["said"]
     assert noise["reason"] in (Path(noise["release"]) / "reason.txt").read_text()
     assert Path(noise["release"]).is_relative_to(tmp_path / "out.work")
     assert factory("verify", noise["release"])["status"] == "ok"
@@ -106,6 +106,7 @@ def test_evaluate_compares_with_real_frames_and_its_detector_predicts(run, facto
 @pytest.mark.parametrize(
     ("instances", "steps"), [("labelled", 80), pytest.param("blobs", 240, marks=pytest.mark.slow)]
 )
+@pytest.mark.on_ray
 def test_target_frames_join_only_on_request_and_are_marked(run, factory, thermal, instances, steps):
     target = thermal("target", 4)
     # So small a teacher bridges no gap between looks, so it learns from scenes drawn like the target.
@@ -123,7 +124,7 @@ def test_target_frames_join_only_on_request_and_are_marked(run, factory, thermal
         labelled.append(pixels(row["semantic"]) == 2)
         truth.append(np.asarray(Image.open(target / "masks" / row["source_id"])) == 2)
     assert np.stack(truth)[np.stack(labelled)].mean() > 0.5
-    assert "Starting Ray" not in run(*keys)["said"]
+    assert "Starting" not in run(*keys)["said"]
 
     private = run(*keys, "target.label=false")
     assert [row["origin"] for row in rows(private["release"])] == ["synthetic"] * 24

@@ -40,6 +40,7 @@ def test_the_sensors_keys_mean_what_they_say():
     assert np.ptp(linear) == 255 and linear.mean() < 115 and equalised.mean() == pytest.approx(128, abs=5)
 
 
+@pytest.mark.on_ray
 def test_plugins_paint_and_finish_and_an_edit_makes_the_rows_again(run, scenes, tmp_path):
     file = Path(shutil.copy(ROOT / "examples/my_plugins.py", tmp_path))
     keys = f"plugins.translator={file}:red_is_warm", f"plugins.stages={file}:dead_pixels", "styles.sample=5"

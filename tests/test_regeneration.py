@@ -81,7 +81,7 @@ def test_a_reject_is_tried_again_only_when_its_content_or_the_code_has_changed(r
     sound = image.read_bytes()
     image.write_bytes(sound[:100])
     first = run(GRAY)
-    assert "Starting Ray" not in run(GRAY)["said"]
+    assert "Starting" not in run(GRAY)["said"]
     monkeypatch.setattr(generation, "code_version", lambda: "a newer one")
     assert run(GRAY, "--dry-run")["plan"]["generate"] == 1
     assert run(GRAY)["status"] == "current"
@@ -98,6 +98,7 @@ def test_a_reject_is_tried_again_only_when_its_content_or_the_code_has_changed(r
     assert stages[0]["translate"]["images_per_second"] > 0
 
 
+@pytest.mark.on_ray
 def test_a_rerun_in_s3_reads_only_what_changed_and_copies_inside_the_store(run, factory, store, bucket):
     write_scenes(locate(f"{bucket}/rgb"), 6, size=(96, 72))
     keys = GRAY, f"source.path={bucket}/rgb", f"output.path={bucket}/out", "output.shard_images=3"

@@ -26,6 +26,7 @@ GRAY = "translator.preset=gray"
 WITH_COCO = "output.formats=[parquet, coco]"
 
 
+@pytest.mark.on_ray
 def test_a_release_holds_the_sources_labels_and_strangers_can_read_it(run, factory, scenes, tmp_path):
     (scenes / "images/0001.png").write_bytes((scenes / "images/0001.png").read_bytes()[:300])
     result = run(WITH_COCO)
@@ -58,6 +59,7 @@ print(len(rows), image.size, image.mode, semantic.mode, load_dataset("{release}"
     assert read.stdout == "20 (96, 72) L L {'train': 20}\n", read.stderr
 
 
+@pytest.mark.on_ray
 def test_workers_and_batch_size_change_no_row(run, scenes, tmp_path):
     keys = "geometry.crop=[64, 48]", "geometry.flip=0.5", "source.instances=blobs"
     one = run(*keys, "compute.workers=1", "output.shard_images=6")
@@ -73,13 +75,14 @@ def test_workers_and_batch_size_change_no_row(run, scenes, tmp_path):
     assert rows(one["release"]) == rows(two["release"])
 
 
+@pytest.mark.on_ray
 def test_reruns_do_only_what_has_changed(run, factory, scenes, tmp_path):
     keys = "translator.preset=inverted", "output.shard_images=2"
     first = run(*keys)
     before = snapshot(tmp_path / "out")
     again = run(*keys)
     assert (again["status"], again["release"], again["counts"]["reused"]) == ("current", first["release"], 6)
-    assert "Starting Ray" not in again["said"]
+    assert "Starting" not in again["said"]
 
     (scenes / "images/0000.png").touch()
     assert run(*keys, "--dry-run")["plan"]["generate"] == 1

@@ -43,7 +43,7 @@ def test_a_search_leaves_a_poor_start_resumes_and_writes_a_recipe_that_runs(tune
     assert result["trials"][:2] == first["trials"]
     assert len({trial["point"]["translator.noise"] for trial in result["trials"]}) == 4
     assert result["best"] > result["start"] + 10
-    assert "Starting Ray" not in tune(*keys, "tune.trials=4")["said"]
+    assert "Starting" not in tune(*keys, "tune.trials=4")["said"]
 
     release = factory("run", result["recipe"], "validation.path=null", "output.formats=[parquet]")["release"]
     assert (

@@ -52,7 +52,7 @@ def test_a_rollback_is_a_new_release_and_the_next_run_reuses_its_rows(run, facto
     assert factory("promote", tmp_path / "out")["status"] == "current"
 
     again = run("translator.preset=inverted")
-    assert rows(again["release"]) == rows(bad) and "Starting Ray" not in again["said"]
+    assert rows(again["release"]) == rows(bad) and "Starting" not in again["said"]
 
     bare = run("translator.preset=inverted", "output.report=false")
     assert bare["status"] == "published" and not Path(bare["release"], "report.html").exists()
