@@ -162,7 +162,7 @@ def test_a_fit_is_kept_until_asked_and_its_weights_travel(run, factory, scenes, 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_the_demo_stays_on_loopback_and_prints_only_its_json(tmp_path):
     trace = ["strace", "-f", "--seccomp-bpf", "-o", tmp_path / "trace", "-e", "trace=connect,bind,sendto"]
-    words = ["demo", tmp_path, "translator.steps=3", "compute.workers=2", "--json"]
+    words = ["demo", tmp_path, "translator.steps=3", "styles.sample=5", "compute.workers=2", "--json"]
     done = subprocess.run([*trace, *COMMAND, *words], capture_output=True, text=True, check=True)
     result = json.loads(done.stdout)
     assert (result["counts"]["rows"], Path(result["release"])) == (128, latest(tmp_path / "demo_output"))

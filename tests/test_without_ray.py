@@ -35,6 +35,7 @@ def on_ray(run):
     return rows(result["release"])
 
 
+@pytest.mark.on_ray
 def test_a_killed_worker_and_a_crashing_image_leave_the_other_rows_as_ray_makes_them(start, scenes, on_ray):
     (scenes / "images/0003.png.crash").touch()
     with holding(scenes / "images/0000.png") as reader:
@@ -47,6 +48,7 @@ def test_a_killed_worker_and_a_crashing_image_leave_the_other_rows_as_ray_makes_
 
 
 @pytest.mark.parametrize("interrupt", [os.killpg, pytest.param(os.kill, marks=pytest.mark.slow)])
+@pytest.mark.on_ray
 def test_an_interrupt_leaves_no_worker_and_the_run_resumes(start, scenes, on_ray, interrupt):
     with holding(scenes / "images/0005.png") as reader:
         worker = (driver := start()).wait_for(reader)
