@@ -244,7 +244,7 @@ def _is_deep_colour(image: ImageFile.ImageFile, data: bytes) -> bool:
     if image.format == "PPM":  # Pillow passes the highest level to its decoder, unless that is 255
         return isinstance(given := image.tile[0].args, tuple) and given[-1] > 255
     if image.format == "JPEG2000":
-        return data[data.index(_J2K_SIZES) + _J2K_TOP_BIT] & 0x7F >= 8
+        return 8 <= data[data.index(_J2K_SIZES) + _J2K_TOP_BIT] < 128  # OpenCV takes no signed levels
     return image.format == "PNG" and data[_PNG_BIT_DEPTH] > 8
 
 

@@ -138,7 +138,7 @@ def test_yolo_never_trains_on_a_held_out_split():
     ((_, text),) = YoloExport(
         replace(release, manifest=replace(release.manifest, shards=shards))
     ).common_files()
-    assert yaml.safe_load(text)["train"] == "images/train"
+    assert yaml.safe_load(text)["train"] is None
 
 
 def test_a_format_that_would_hold_no_label_is_refused_before_any_work(run, tmp_path):

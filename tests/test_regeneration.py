@@ -61,6 +61,17 @@ def test_a_source_that_a_bad_copy_has_spoilt_is_refused(factory, tmp_path, spoil
     assert run()["status"] == "published"
 
 
+def test_images_may_become_empty_by_the_recipe_but_not_by_losing_their_labels(run, tmp_path):
+    files = {f"images/{n}.png": encoded(np.eye(32, k=n, dtype=np.uint8) * 200) for n in range(6)}
+    files |= {f"labels/{n}.txt": f"{n % 2} 0.5 0.5 0.2 0.2" for n in range(6)}
+    source = write(tmp_path / "set", files | {"data.yaml": "train: images\nnames: [car, person]"})
+    keys = GRAY, f"source.path={source}", "source.drop_empty=true"
+    run(*keys)
+    assert run(*keys, "source.classes=[car]")["counts"]["written"] == 3
+    (source / "labels/0.txt").unlink()
+    assert "1 of 3 images" in run(*keys, "source.classes=[car]", status=2)["error"]
+
+
 def test_images_that_vanish_during_a_run_refuse_it_and_are_read_when_they_return(run, scenes, monkeypatch):
     plan = generation.Generation.plan
 

@@ -59,6 +59,8 @@ def test_lists_of_images_and_a_val_that_is_the_training_split(tmp_path):
         ({"train": "ab", "val": "ab", "test": "c"}, {"train": "ab", "test": "c"}),
         ({"train": "ab", "val": "c", "test": "ab"}, {"train": "ab", "val": "c"}),
         ({"train": "abc", "val": "bc", "test": "c"}, {"train": "a", "val": "b", "test": "c"}),
+        ({"train": "abz", "val": "ab"}, {"train": "ab"}),
+        ({"train": "abz", "val": "abc"}, None),
         ({"train": "ab", "val": "abc"}, None),
         ({"train": "ab", "val": "a", "test": "b"}, None),
     ],

@@ -47,7 +47,7 @@ class YoloExport(Export):
         folders = {split: f"images/{split}" for split in manifest.splits()}
         # Without `path`, Ultralytics takes this file's folder. It insists on both `train` and `val`.
         stand_in = folders.get("train") or next(iter(folders.values()))
-        config = {"train": "images/train", "val": stand_in, **folders}
+        config = {"train": None, "val": stand_in, **folders}
         names = {id - 1: known.get(id, f"unused_{id}") for id in range(1, last + 1)}
         text = yaml.safe_dump(config | {"names": names}, sort_keys=False, allow_unicode=True)
         if config["val"] == config["train"]:

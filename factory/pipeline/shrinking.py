@@ -1,7 +1,8 @@
 """Refusing a source that has lost many images or labels at once, as when a mount is missing."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +12,7 @@ from factory.release.manifest import Release
 from factory.release.schema import MODEL_LABELLED
 from factory.release.shards import item_keys
 from factory.release.tables import read_kept, read_table, write_table
+from factory.seeds import digest
 from factory.settings.recipe import Recipe
 from factory.sources.listing import is_included
 from factory.sources.reader import MISSING
@@ -45,7 +47,11 @@ class ShrinkGuard:
         self._check(role, gone.to_pylist(), len(outcomes), "have vanished during the run")
         if self.latest is None or self.recipe.source.allow_shrink:
             return
-        rejected = outcomes.filter(pc.not_equal(outcomes["reason"], "empty"))  # which the recipe asks for
+        rejected = outcomes.filter(pc.is_valid(outcomes["reason"]))
+        if role == "target" or _class_choice(asdict(self.recipe)) != _class_choice(
+            self.latest.manifest.recipe
+        ):
+            rejected = rejected.filter(pc.not_equal(rejected["reason"], "empty"))  # which is then meant
         unlabelled = _noted(outcomes, NO_LABELS)
         if not len(rejected) and not len(unlabelled):
             return
@@ -85,6 +91,10 @@ class ShrinkGuard:
 
     def _record(self, role: str, release: Release) -> Location:
         return self.work / f"checked/{role}-items/{release.manifest.content}.parquet"
+
+
+def _class_choice(recipe: Mapping[str, Any]) -> str:
+    return digest(recipe["source"].get("classes"), recipe["source"].get("drop_empty"), recipe.get("classes"))
 
 
 def _noted(outcomes: pa.Table, note: str) -> pa.Table:

@@ -15,20 +15,24 @@ def held_apart(indexes: dict[str, Index], role: str) -> dict[str, Index]:
         for split, own in folders.items()
         if sum(own.holds(other) or other.holds(own) for other in folders.values()) > 1
     }
-    paths = {split: {f"{folders[split]}/{row.source_id}" for row in own} for split, own in rows.items()}
+    paths = {
+        split: {f"{folders[split]}/{row.source_id}" for row in own if row.image}
+        for split, own in rows.items()
+    }
     apart, taken = dict(indexes), set[str]()
     for split in sorted(rows, key=lambda split: (split == "train", split == "val")):
-        if split != "train" and paths[split] == paths.get("train"):  # for a tool that insists on this split
+        # A copy is there only for a tool that insists on this split.
+        if split != "train" and paths[split] and paths[split] == paths.get("train"):
             del apart[split]
             continue
         own = [row for row in rows[split] if f"{folders[split]}/{row.source_id}" not in taken]
         taken |= paths[split]
         apart[split] = replace(indexes[split], rows=own)
+        if split == "train" and paths[split] and not any(row.image for row in own):
+            raise InputError(
+                f"{role}.path: every training image in {folders[split]} is also in a held-out split; "
+                "remove them from its list"
+            )
         if not own and taken:
-            if split == "train" and paths[split]:
-                raise InputError(
-                    f"{role}.path: every training image in {folders[split]} is also in a held-out split; "
-                    "remove them from its list"
-                )
             del apart[split]
     return apart

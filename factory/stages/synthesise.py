@@ -51,5 +51,7 @@ class Synthesiser:
 
     def move(self, sample: Sample, number: int) -> Sample:
         """The crop and flip of this variant."""
+        if not (self.recipe.geometry.crop or self.recipe.geometry.flip):  # seeding costs a control 4%
+            return sample
         rng = generator(self.recipe.seed, style_key(sample), "geometry", number)
         return vary(sample, self.recipe.geometry, rng)
