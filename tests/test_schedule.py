@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from factory.recipe import load_recipe
+from factory.recipe import load_recipe, resolved
 from factory.schedules.crontab import crontab_line
 
 PATHS = "source.path=s3://bucket/rgb", "output.path=s3://bucket/Thermal_set"
@@ -73,3 +73,16 @@ def test_a_cronjob_is_valid_and_carries_its_recipe(factory, tmp_path, monkeypatc
 )
 def test_a_schedule_that_could_not_run_is_refused(factory, words, said):
     assert said in factory("schedule", "rgb_to_thermal", *PATHS, *words, status=2)["error"]
+
+
+def test_a_recipe_that_spells_out_every_key_fits_a_crontab_line(factory, tmp_path):
+    keys = (
+        "source.path=/data/rgb",
+        "output.path=/data/out",
+        "translator.preset=cyclegan",
+        "translator.width=8",
+    )
+    (file := tmp_path / "tuned.yaml").write_text(json.dumps(resolved(load_recipe(None, keys))))
+    words = factory("schedule", file, "seed=3", "--cron=@daily", "--cluster=http://head:8265")["command"]
+    name, *carried = words[words.index("run") + 1 :]
+    assert load_recipe(name, carried) == load_recipe(str(file), ["seed=3"])

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from operator import attrgetter
 from pathlib import Path
@@ -38,7 +39,8 @@ def schedule(
     words = ["run", recipe, *overrides]
     if kubernetes or cluster:
         _refuse_paths_of_this_machine(settings, paths, mounted=cluster is not None)
-        words = ["run", *without_file(recipe), *overrides]
+        name, *keys = without_file(recipe)
+        words = ["run", name, *(keys if kubernetes else _needed(keys, overrides, settings)), *overrides]
     elif any(path.is_remote for path in paths.values()) and "AWS_SECRET_ACCESS_KEY" in os.environ:
         console.say("The line holds no secret, and cron will not see yours; put them in ~/.aws/credentials.")
 
@@ -54,6 +56,15 @@ def schedule(
     else:
         text = crontab_line(times, command, log)
     return Result({"status": "scheduled", "schedule": times, "command": command, "text": text}, text)
+
+
+def _needed(keys: list[str], overrides: Sequence[str], recipe: Recipe) -> list[str]:
+    """A tuned recipe spells out its defaults, which would not fit a crontab's line."""
+    for key in reversed(keys):
+        fewer = [other for other in keys if other != key]
+        with suppress(InputError):
+            keys = fewer if load_recipe(None, [*fewer, *overrides]) == recipe else keys
+    return keys
 
 
 def _checked(cron: str) -> str:

@@ -27,6 +27,7 @@ def crontab_line(times: str, command: Sequence[str], log: str) -> str:
     escaped = shell.replace("\\", "\\''").replace("%", "\\%")
     if len(os.fsencode(escaped)) > LONGEST_COMMAND:
         raise InputError(
-            f"cron takes at most {LONGEST_COMMAND} bytes of command; put the keys in a recipe file"
+            f"cron takes at most {LONGEST_COMMAND} bytes of command; put the keys in a recipe file, "
+            "or with --cluster use fewer or shorter ones"
         )
     return f"{times} {escaped}"
